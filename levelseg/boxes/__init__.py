@@ -1,0 +1,1 @@
+"""Segments from boxes or painted seeds (Liu and Yu 2013)."""

@@ -1,0 +1,1 @@
+"""Files: images, DICOM, markups, segmentations and models."""

@@ -1,0 +1,1 @@
+"""Compiled array routines. They know voxels and spacing, and nothing of files or jobs."""

@@ -1,0 +1,1 @@
+"""Classifiers that turn features into log-odds."""

@@ -1,0 +1,1 @@
+"""Brain tumours from MRI (Cobzas et al. 2007)."""
