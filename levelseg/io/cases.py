@@ -1,0 +1,144 @@
+"""Which files of a folder make up a case."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from levelseg.errors import LevelSegError
+from levelseg.io.formats import IMAGE_SUFFIXES, stem_of, suffix_of
+from levelseg.io.images import Source
+from levelseg.io.names import SEQUENCES, is_labels, sequence_of, words_of
+from levelseg.io.series import Series, files_under, is_dicom, list_series, listing
+from levelseg.io.voxels import reading
+
+
+@dataclass(frozen=True)
+class TumorCase:
+    """Scans by sequence, and labels if there are any. `notes` tell the user which DICOM series were picked."""
+
+    scans: dict[str, Source]
+    seg: Path | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class BoxCase:
+    image: Path
+    boxes: tuple[Path, ...]
+    reference: Path | None = None
+
+
+def find_case(folder: str | Path, series: Mapping[str, int] | None = None) -> TumorCase:
+    """Find a tumour case's sequences by the names of its images or, in a DICOM study, by their headers.
+
+    `series` gives sequences their position in the study's list of series; 0 leaves a sequence out.
+    """
+    folder = Path(folder)
+    entries = _entries(folder)
+    entries += [file for entry in entries if entry.name.lower() == "anat" for file in _entries(entry)]
+    images = _images(entries)
+    seg = _one(folder, "seg", [image for image in images if _holds_labels(image)])
+    named = {
+        sequence: [image for image in images if sequence_of(_name(image)) == sequence and not _holds_labels(image)]
+        for sequence in SEQUENCES
+    }
+    # A scanner's export names folders after their series, and its headers know better whether contrast was given.
+    chosen_by_user = [image for found in named.values() for image in found if image.is_file() or _is_bare(image)]
+    if chosen_by_user and not series:
+        scans: dict[str, Source] = {
+            name: image for name, found in named.items() if (image := _one(folder, name, found))
+        }
+        return TumorCase(scans, seg)
+    found = list_series(folder)
+    if not found:
+        raise LevelSegError(f"'{folder}' holds no t1, t1c, t2 or flair image, and no DICOM study. Check the names.")
+    picked = _pick_series(folder, found, series or {})
+    notes = tuple(f"{name} is series {found.index(one) + 1}: {one.summary}" for name, one in picked.items())
+    return TumorCase(dict(picked), seg, notes)
+
+
+def find_box_case(folder: str | Path) -> BoxCase:
+    """Find the image (named `image`, or the only one), the .mrk.json files and, if there is one, the reference."""
+    folder = Path(folder)
+    entries = _entries(folder)
+    boxes = tuple(entry for entry in entries if suffix_of(entry) == ".mrk.json")
+    if not boxes:
+        raise LevelSegError(f"'{folder}' holds no .mrk.json file. Save the case's boxes there.")
+    images = _images(entries)
+    scans = [image for image in images if not _holds_labels(image)]
+    image = _one(folder, "image", [scan for scan in scans if _name(scan).lower() == "image"] or scans)
+    if image is None and not _holds_dicom(folder):
+        raise LevelSegError(f"'{folder}' holds no image. Put a file or a DICOM folder named 'image' there.")
+    return BoxCase(image or folder, boxes, _one(folder, "reference", list(filter(_holds_labels, images))))
+
+
+def bids_cases(folder: str | Path) -> list[Path]:
+    """The folders of the subjects or sessions with anatomical scans, in a BIDS data set or in one of its subjects."""
+    patterns = ("sub-*/anat", "sub-*/ses-*/anat", "ses-*/anat")
+    return sorted(anat.parent for pattern in patterns for anat in Path(folder).glob(pattern))
+
+
+def _entries(folder: Path) -> list[Path]:
+    with reading(folder):
+        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+
+
+def _images(entries: Sequence[Path]) -> list[Path]:
+    return [e for e in entries if (_holds_dicom(e) if e.is_dir() else suffix_of(e) in IMAGE_SUFFIXES)]
+
+
+def _holds_dicom(folder: Path) -> bool:
+    with reading(folder):
+        return any(map(is_dicom, files_under(folder)))
+
+
+def _holds_labels(image: Path) -> bool:
+    return image.is_file() and (suffix_of(image) == ".seg.nrrd" or is_labels(_name(image)))
+
+
+def _name(image: Path) -> str:
+    return image.name if image.is_dir() else stem_of(image)
+
+
+def _is_bare(image: Path) -> bool:
+    return len(words_of(_name(image))) == 1
+
+
+def _one(folder: Path, role: str, candidates: Sequence[Path]) -> Path | None:
+    """The only candidate, or the only one that bears exactly the role's name."""
+    exact = [path for path in candidates if _name(path).lower() == role]
+    best = exact or candidates
+    if len(best) > 1:
+        names = ", ".join(f"'{path.name}'" for path in best)
+        raise LevelSegError(f"'{folder}' has several candidates for {role}: {names}. Keep one, or name one '{role}'.")
+    return best[0] if best else None
+
+
+def _pick_series(folder: Path, found: Sequence[Series], chosen: Mapping[str, int]) -> dict[str, Series]:
+    def unsure(cause: str) -> LevelSegError:
+        return LevelSegError(
+            f"'{folder}' {cause}. Choose with --series t1=N, t1c=N, t2=N or flair=N (0 for none):{listing(found)}"
+        )
+
+    picked = {}
+    for name, position in chosen.items():
+        if name not in SEQUENCES or not 0 <= position <= len(found):
+            raise unsure(f"has no series {name}={position}")
+        if position:
+            picked[name] = found[position - 1]
+    studies = {series.study for series in picked.values() or found if picked or series.sequences}
+    if len(studies) > 1 and set(chosen) != set(SEQUENCES):
+        raise unsure("holds several studies")
+    free = [series for series in found if series.study in studies and series not in picked.values()]
+    for name in (name for name in SEQUENCES if name not in chosen):
+        candidates = [series for series in free if name in series.sequences]
+        candidates = [series for series in candidates if not series.derived] or candidates
+        if len(candidates) > 1:
+            raise unsure(f"holds {len(candidates)} series that could be {name}")
+        if candidates and len(candidates[0].sequences) > 1:
+            raise unsure(f"holds a series, {found.index(candidates[0]) + 1}, whose name and timing disagree")
+        if candidates:
+            picked[name] = candidates[0]
+    if not picked:
+        raise unsure("holds no series that is plainly T1, T1c, T2 or FLAIR")
+    return {name: picked[name] for name in SEQUENCES if name in picked}

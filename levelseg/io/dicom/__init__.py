@@ -1,0 +1,1 @@
+"""DICOM: finding series, reading them at their true positions, and DICOM SEG."""
