@@ -1,0 +1,1 @@
+"""The steps between scans as acquired and `levelseg.tumor.prepare.Prepared`."""

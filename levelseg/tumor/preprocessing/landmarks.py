@@ -1,0 +1,57 @@
+"""The atlas as sets of points, each of a kind: points of one kind look alike in any sequence."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from levelseg.kernels.registration import sample
+from levelseg.tumor.atlas import decode, read_layer
+
+Level = Literal["coarse", "medium", "fine"]
+BRAIN_CENTRE = np.array([0.0, -22.0, 10.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    points: np.ndarray
+    kinds: np.ndarray
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Landmarks":
+        return Landmarks(np.ascontiguousarray(self.points[which]), np.ascontiguousarray(self.kinds[which]))
+
+
+def move(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`transform_points` in single precision, and without waking the linear algebra library's threads."""
+    rows = matrix.astype(np.float32)
+    return np.stack([points[:, 0] * a + points[:, 1] * b + points[:, 2] * c + d for a, b, c, d in rows[:3]], axis=1)
+
+
+def layer_name(level: Level, stripped: bool) -> str:
+    return f"{'brain' if stripped else 'head'}_{level}"
+
+
+def atlas_at(name: str, points: np.ndarray) -> np.ndarray:
+    """A layer of the atlas, such as "wm", at points in the atlas's space."""
+    return sample(decode(name, read_layer(name)), np.eye(4), points)[0]
+
+
+@cache
+def landmarks(level: Level, stripped: bool) -> Landmarks:
+    """Points in the brain and around it, in a head or in the empty space around a stripped brain."""
+    layer = read_layer(layer_name(level, stripped))
+    used = layer.array > 0
+    return Landmarks(move(layer.affine, np.argwhere(used).astype(np.float32)), layer.array[used] - 1)
+
+
+@cache
+def interior() -> Landmarks:
+    """Points well inside the brain, where an outline alone cannot make a match."""
+    every = landmarks("fine", True)[::3]
+    return every[atlas_at("depth", every.points) > 6]
+
+
+@cache
+def interior_priors() -> dict[str, np.ndarray]:
+    return {name: atlas_at(name, interior().points) for name in ("gm", "wm", "csf")}
