@@ -4,6 +4,12 @@ from dataclasses import dataclass
 
 from levelseg.settings.base import Settings, option, preset_option
 
+TENSOR_ORDERS = ("upper", "lower", "diagonal")
+"""How a file may order six components: the upper or the lower triangle row by row, or the diagonal first."""
+
+TENSOR_FRAMES = ("fsl", "voxel", "ras", "lps")
+"""The axes along which a file may give tensors or gradients."""
+
 
 @dataclass(frozen=True)
 class FiberSettings(Settings):
