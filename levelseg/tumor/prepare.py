@@ -101,5 +101,5 @@ def prepare(scans: Mapping[str, Volume], progress: Progress = silent, originals:
         for n in names
     }
     return Prepared(
-        grid, reference, sequences, coverage, brain, atlas, mirror, transforms, plain, templates, details, ()
+        grid, reference, sequences, coverage, brain, atlas, mirror, matrix, transforms, plain, templates, details, ()
     )

@@ -1,5 +1,6 @@
 """Intensity: differences between slices, the bias field, the level of white matter, and fitted templates."""
 
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -14,9 +15,10 @@ from levelseg.volume import Volume
 
 _POWERS = [powers for powers in product(range(4), repeat=3) if 0 < sum(powers) <= 3]
 # Higher orders cost more, so that the field follows a coil and not a lesion.
-_RIDGE = np.array([(1e-4, 2e-3, 1e-2)[sum(powers) - 1] for powers in _POWERS])
+_RIDGE = np.array([(3e-4, 2e-3, 2e-2)[sum(powers) - 1] for powers in _POWERS])
 _RADIUS_MM = 70.0
 _THICK_SLICE_MM = 2.4
+_SURROUNDINGS_MM = 8.0
 _DARK = 0.1
 
 
@@ -79,6 +81,19 @@ def _polynomials(points: np.ndarray) -> np.ndarray:
     return np.stack([powers[a][0] * powers[b][1] * powers[c][2] for a, b, c in _POWERS])
 
 
+def _local_mean(points: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that averages values at the points over each point's surroundings."""
+    indices = ((points - points.min(axis=0, initial=0)) // _SURROUNDINGS_MM).astype(int)
+    shape = tuple(indices.max(axis=0, initial=0) + 1)
+    cells = np.ravel_multi_index(indices.T, shape)
+
+    def total(values: np.ndarray | None) -> np.ndarray:
+        return gaussian(np.bincount(cells, values, np.prod(shape)).reshape(shape), 1.0).ravel()[cells]
+
+    counts = total(None)
+    return lambda values: total(values) / counts
+
+
 def bias_gain(image: Volume, matrix: np.ndarray) -> Volume:
     """The smooth factor, on a coarse grid, that makes each tissue's peak in the histogram sharpest."""
     priors = interior_priors()
@@ -91,13 +106,18 @@ def bias_gain(image: Volume, matrix: np.ndarray) -> Volume:
     rows = np.vstack([terms, *members, logs], dtype=np.float32)
     ridge = np.diag([*_RIDGE, *[1e-9] * len(members)])
 
+    around = _local_mean(interior().points[usable])
+
     coefficients = np.array([*np.zeros(len(terms)), *(np.median(logs[member]) for member in members)])
-    for tolerance in (2.0, 1.5, 1.2, *[1.0] * 5) if members else ():
+    for _ in range(8 if members else 0):
         residuals = logs - np.einsum("t,tn->n", coefficients.astype(np.float32), rows[:-1])
-        weights = np.empty_like(logs)
+        spreads = np.empty_like(logs)
         for member in members:
-            spread = 1.48 * np.median(np.abs(residuals[member])) + 0.01
-            weights[member] = np.exp(-0.5 * (residuals[member] / (tolerance * spread)) ** 2) / spread**2
+            spreads[member] = 1.48 * np.median(np.abs(residuals[member])) + 0.01
+        typical = np.exp(-0.5 * (residuals / (1.5 * spreads)) ** 2)
+        # A lesion's rim looks almost normal, and would draw the field into the lesion: trust no point near outliers.
+        nearby = around(typical)
+        weights = typical * np.minimum(nearby / np.median(nearby), 1) ** 8 / spreads**2
         products = weighted_products(rows, weights / weights.sum())
         coefficients = np.linalg.solve(products[:-1, :-1] + ridge, products[:-1, -1])
 

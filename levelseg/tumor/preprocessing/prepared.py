@@ -30,6 +30,8 @@ class Prepared:
     """The registered atlas, on a grid of 2 mm: that of `resample.shrink(volume, 2)` for a volume on `grid`."""
     mirror: np.ndarray
     """The 4 x 4 reflection of the world in the registered midplane: a `transform` for `resample`."""
+    from_atlas: np.ndarray
+    """The linear part of the registration: the 4 x 4 matrix from the atlas's space to this world."""
     transforms: Mapping[str, np.ndarray]
     """Rigid 4 x 4 matrices from the world of `grid` to each input's own."""
     originals: Mapping[str, np.ndarray]
