@@ -38,8 +38,8 @@ def separable(array: np.ndarray, taps: Sequence[ArrayLike]) -> np.ndarray:
 
 
 @kernel
-def _weighted_sum(source: np.ndarray, offsets: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
-    """`total[i] = sum(weights * source[offsets + i])`, four taps to a store."""
+def weighted_sum(source: np.ndarray, offsets: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
+    """`total[i] = sum(weights * source[offsets + i])`, four taps to a store. All arrays are flat."""
     for begin in range(0, total.size, _BLOCK):
         block = total[begin : begin + _BLOCK]
         first = source[offsets[0] + begin :]
@@ -54,11 +54,16 @@ def _weighted_sum(source: np.ndarray, offsets: np.ndarray, weights: np.ndarray, 
             for i in range(block.size):
                 block[i] += wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
             tap += 4
-        if tap < weights.size:
+        if tap + 2 <= weights.size:
             a, b = source[offsets[tap] + begin :], source[offsets[tap + 1] + begin :]
             wa, wb = weights[tap], weights[tap + 1]
             for i in range(block.size):
                 block[i] += wa * a[i] + wb * b[i]
+            tap += 2
+        if tap < weights.size:
+            a, wa = source[offsets[tap] + begin :], weights[tap]
+            for i in range(block.size):
+                block[i] += wa * a[i]
 
 
 @kernel
@@ -84,20 +89,20 @@ def _filter_planes(
     for z in range(start, stop):
         for tap in range(across.size):
             planes[tap] = min(max(z + tap - across.size // 2, 0), depth - 1) * area
-        _weighted_sum(source, planes, across, tall[top * width : top * width + area])
+        weighted_sum(source, planes, across, tall[top * width : top * width + area])
         for y in range(top):
             _copy(tall[top * width :], tall[y * width : (y + 1) * width])
             end = (top + height + y) * width
             _copy(tall[end - width :], tall[end : end + width])
         if along.size == 1 and along[0] == 1:
-            _weighted_sum(tall, rows, down, out[z].reshape(area))
+            weighted_sum(tall, rows, down, out[z].reshape(area))
             continue
-        _weighted_sum(tall, rows, down, plane[:area])
+        weighted_sum(tall, rows, down, plane[:area])
         for y in range(height):
             row, target = plane[y * width : (y + 1) * width], padded[y * wide : (y + 1) * wide]
             _copy(row, target[left : left + width])
             for x in range(left):
                 target[x], target[left + width + x] = row[0], row[width - 1]
-        _weighted_sum(padded, columns, along, plane[: height * wide - 2 * left])
+        weighted_sum(padded, columns, along, plane[: height * wide - 2 * left])
         for y in range(height):
             _copy(plane[y * wide :], out[z, y])
