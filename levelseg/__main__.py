@@ -1,0 +1,3 @@
+from levelseg.cli import main
+
+main()
