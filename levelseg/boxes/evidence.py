@@ -8,7 +8,7 @@ import numpy as np
 
 from levelseg.boxes.marks import Marks
 from levelseg.progress import Progress
-from levelseg.volume import Window
+from levelseg.volume import Grid, Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,10 @@ class Estimate:
     probability: np.ndarray
     painted: np.ndarray
     edge_field: Callable[[], np.ndarray]
+
+    def grid_in(self, image: Grid) -> Grid:
+        """Where the arrays' voxels lie."""
+        return image.crop(self.window).resized(self.probability.shape)
 
 
 class Evidence(Protocol):

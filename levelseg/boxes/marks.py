@@ -1,6 +1,6 @@
 """What the user has marked, by boxes or by painting, as one segment sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,6 +84,16 @@ class Marks:
         limits = [mark for mark in self._all() if mark.role == "limit"]
         return self._hull(limits) if limits else None
 
+    @property
+    def is_visible(self) -> bool:
+        """Whether any of the segment's own marks is left by the limits and the later marks."""
+        return any(mark.name == self.name for mark in self._all()) and bool((self.paint(self.extent) > 0).any())
+
+    def fingerprint(self) -> Hashable:
+        """Equal for marks that say the same."""
+        boxes = tuple((b.name, b.center.tobytes(), b.size.tobytes(), b.axes.tobytes()) for b in self.boxes)
+        return self.name, boxes, tuple((s.name, str(s.window), np.packbits(s.mask).tobytes()) for s in self.strokes)
+
     def paint(self, window: Window, shape: Sequence[int] | None = None) -> np.ndarray:
         """The marks (int8) in a window of the grid, divided into `shape` voxels if given. Later ones win."""
         native = self.grid.crop(window)
@@ -120,7 +130,7 @@ def read_marks(grid: Grid, boxes: Sequence[Box], seeds: Segmentation | None) -> 
     found = {}
     for label, name in enumerate(names, 1):
         marks = Marks(name, grid, boxes, strokes)
-        if not (marks.paint(marks.extent) > 0).any():
+        if not marks.is_visible:
             raise LevelSegError(
                 f"Every box of '{name}' lies outside the limit box or under a later box. Move or delete one of them."
             )

@@ -8,13 +8,20 @@ import numpy as np
 from levelseg.kernels.runtime import kernel, split
 
 
-def resize(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """The same block as float32 of `shape`: area means along an axis that shrinks, linear along one that grows."""
+def resize(array: np.ndarray, shape: Sequence[int], part: Sequence[slice] = np.s_[:, :, :]) -> np.ndarray:
+    """The same block as float32 of `shape`: area means along an axis that shrinks, linear along one that grows.
+
+    Only `part` of the result is computed and returned.
+    """
     source = np.ascontiguousarray(array, np.float32)
     if source.shape == tuple(shape):
-        return source
-    resized = np.empty(shape, np.float32)
-    taps = [part for old, new in zip(source.shape, shape, strict=True) for part in _taps(old, int(new))]
+        return source[tuple(part)]
+    taps = [
+        np.ascontiguousarray(table[:, wanted])
+        for old, new, wanted in zip(source.shape, shape, part, strict=True)
+        for table in _taps(old, int(new))
+    ]
+    resized = np.empty([table.shape[1] for table in taps[::2]], np.float32)
     split(_resize_planes, len(resized), source, *taps, resized)
     return resized
 

@@ -1,0 +1,63 @@
+"""Put each segment's last estimate on the image's own voxels."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from levelseg.boxes.evidence import Estimate
+from levelseg.boxes.marks import BINDING, Marks, hull, lengths, overlap, within
+from levelseg.boxes.windows import native_window
+from levelseg.kernels.runtime import each
+from levelseg.kernels.window import resize
+from levelseg.volume import Grid, Volume, Window, bounds
+
+_SLAB_VOXELS = 2**20
+"""Full-size probabilities exist only a slab at a time."""
+
+
+def label_map(grid: Grid, found: Mapping[int, tuple[Marks, Estimate]]) -> Volume:
+    """Each voxel goes to the segment that is most sure of it."""
+    labels, surest = Volume(np.zeros(grid.shape, np.uint8), grid.affine), np.zeros(grid.shape, np.float32)
+    view = labels.standard().array
+    surest = surest.reshape(view.shape)
+    for label, (marks, estimate) in found.items():
+
+        def claim(slab: Window, probability: np.ndarray, label: int = label) -> None:
+            won = probability > 0.5
+            if len(found) == 1:
+                view[slab] = won
+                return
+            won &= probability > surest[slab]
+            np.copyto(view[slab], label, where=won)
+            np.copyto(surest[slab], probability, where=won)
+
+        _visit(marks, estimate, 0.5, claim)
+    return labels
+
+
+def probability_map(grid: Grid, found: Mapping[int, tuple[Marks, Estimate]]) -> Volume:
+    """The probability of each voxel's likeliest segment."""
+    highest = Volume(np.zeros(grid.shape, np.float32), grid.affine)
+    view = highest.standard().array
+    for marks, estimate in found.values():
+        _visit(marks, estimate, 0, lambda slab, probability: np.maximum(view[slab], probability, out=view[slab]))
+    return highest
+
+
+def _visit(marks: Marks, estimate: Estimate, least: float, use: Callable[[Window, np.ndarray], object]) -> None:
+    """Give `use` the slabs in which the probability can exceed `least`, with binding marks obeyed."""
+    likely = bounds(estimate.probability > least, 1)
+    parts = [native_window(estimate.window, estimate.probability.shape, likely)] if likely else []
+    window = overlap(hull([marks.extent, *parts]), estimate.window) or estimate.window
+    painted = marks.paint(window)
+    planes = max(1, _SLAB_VOXELS // painted[0].size)
+
+    def visit(first: int) -> None:
+        slab = (slice(first, min(first + planes, window[0].stop)), *window[1:])
+        probability = resize(estimate.probability, lengths(estimate.window), within(slab, estimate.window)).copy()
+        marked = painted[within(slab, window)]
+        if marked.any():
+            np.copyto(probability, marked > 0, where=np.abs(marked) == BINDING)
+        use(slab, probability)
+
+    each(visit, range(window[0].start, window[0].stop, planes))
