@@ -1,5 +1,6 @@
 """Which files of a folder make up a case."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 from levelseg.errors import LevelSegError
 from levelseg.io.formats import IMAGE_SUFFIXES, stem_of, suffix_of
 from levelseg.io.images import Source
-from levelseg.io.names import SEQUENCES, is_labels, sequence_of, words_of
+from levelseg.io.names import SEQUENCES, is_labels, sequence_of
 from levelseg.io.series import Series, files_under, is_dicom, list_series, listing
 from levelseg.io.voxels import reading
+
+_PLAIN_NAMES = (*SEQUENCES, "t1ce", "t1gd", "t1n", "t2w", "t2f")
 
 
 @dataclass(frozen=True)
@@ -34,21 +37,18 @@ def find_case(folder: str | Path, series: Mapping[str, int] | None = None) -> Tu
     `series` gives sequences their position in the study's list of series; 0 leaves a sequence out.
     """
     folder = Path(folder)
-    entries = _entries(folder)
+    if len(inner := bids_cases(folder)) > 1:
+        raise LevelSegError(f"'{folder}' holds {len(inner)} BIDS cases. Give one session, or use `levelseg batch`.")
+    entries = _entries(inner[0] if inner else folder)
     entries += [file for entry in entries if entry.name.lower() == "anat" for file in _entries(entry)]
     images = _images(entries)
-    seg = _one(folder, "seg", [image for image in images if _holds_labels(image)])
-    named = {
-        sequence: [image for image in images if sequence_of(_name(image)) == sequence and not _holds_labels(image)]
-        for sequence in SEQUENCES
-    }
+    seg = _one(folder, "seg", list(filter(_is_reference, images)))
+    named = [image for image in images if _is_scan(image) and sequence_of(_name(image))]
     # A scanner's export names folders after their series, and its headers know better whether contrast was given.
-    chosen_by_user = [image for found in named.values() for image in found if image.is_file() or _is_bare(image)]
-    if chosen_by_user and not series:
-        scans: dict[str, Source] = {
-            name: image for name, found in named.items() if (image := _one(folder, name, found))
-        }
-        return TumorCase(scans, seg)
+    named_by_user = any(map(Path.is_file, named)) or all(_name(image).lower() in _PLAIN_NAMES for image in named)
+    if named and named_by_user and not series:
+        scans = {name: _one(folder, name, [i for i in named if sequence_of(_name(i)) == name]) for name in SEQUENCES}
+        return TumorCase({name: image for name, image in scans.items() if image}, seg)
     found = list_series(folder)
     if not found:
         raise LevelSegError(f"'{folder}' holds no t1, t1c, t2 or flair image, and no DICOM study. Check the names.")
@@ -65,11 +65,11 @@ def find_box_case(folder: str | Path) -> BoxCase:
     if not boxes:
         raise LevelSegError(f"'{folder}' holds no .mrk.json file. Save the case's boxes there.")
     images = _images(entries)
-    scans = [image for image in images if not _holds_labels(image)]
+    scans = list(filter(_is_scan, images))
     image = _one(folder, "image", [scan for scan in scans if _name(scan).lower() == "image"] or scans)
     if image is None and not _holds_dicom(folder):
         raise LevelSegError(f"'{folder}' holds no image. Put a file or a DICOM folder named 'image' there.")
-    return BoxCase(image or folder, boxes, _one(folder, "reference", list(filter(_holds_labels, images))))
+    return BoxCase(image or folder, boxes, _one(folder, "reference", list(filter(_is_reference, images))))
 
 
 def bids_cases(folder: str | Path) -> list[Path]:
@@ -92,16 +92,19 @@ def _holds_dicom(folder: Path) -> bool:
         return any(map(is_dicom, files_under(folder)))
 
 
-def _holds_labels(image: Path) -> bool:
-    return image.is_file() and (suffix_of(image) == ".seg.nrrd" or is_labels(_name(image)))
+def _is_reference(image: Path) -> bool:
+    return image.is_file() and is_labels(_name(image))
+
+
+def _is_scan(image: Path) -> bool:
+    return suffix_of(image) != ".seg.nrrd" and not is_labels(_name(image))
 
 
 def _name(image: Path) -> str:
-    return image.name if image.is_dir() else stem_of(image)
-
-
-def _is_bare(image: Path) -> bool:
-    return len(words_of(_name(image))) == 1
+    """Without the case's own name in front, which may hold any word."""
+    name = image.name if image.is_dir() else stem_of(image)
+    case = image.absolute().parent.name
+    return name if sequence_of(case) else re.sub(rf"^{re.escape(case)}[ _-]+", "", name)
 
 
 def _one(folder: Path, role: str, candidates: Sequence[Path]) -> Path | None:

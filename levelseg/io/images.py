@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from levelseg.errors import LevelSegError
-from levelseg.io.formats import VOLUME_SUFFIXES, suffix_of
+from levelseg.io.formats import VOLUME_SUFFIXES, stem_of, suffix_of
 from levelseg.io.outputs import check_format, staged
 from levelseg.io.series import Series, choose_series, files_under, is_dicom
 from levelseg.io.voxels import Stored, finite, reading
 from levelseg.volume import Volume
+
+_PAIR_SUFFIXES = (".hdr", ".hdr.gz", ".img", ".img.gz")
 
 Source = str | Path | Series
 """A file, a DICOM folder, or one series of such a folder."""
@@ -77,8 +79,8 @@ def source_files(source: Source) -> list[Path]:
     if isinstance(source, Series):
         return list(source.files)
     path = Path(source)
-    if suffix_of(path) in (".nhdr", ".mhd", ".hdr", ".img"):
-        partners = (path.with_suffix(suffix) for suffix in (".raw", ".raw.gz", ".zraw", ".img", ".img.gz", ".hdr"))
+    if suffix_of(path) in (".nhdr", ".mhd", *_PAIR_SUFFIXES):
+        partners = (path.with_name(stem_of(path) + end) for end in (".raw", ".raw.gz", ".zraw", *_PAIR_SUFFIXES))
         return [path, *(partner for partner in partners if partner != path and partner.exists())]
     return files_under(path)
 

@@ -1,6 +1,7 @@
 """MetaImage, and every other format that SimpleITK reads."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from levelseg.io.formats import stem_of, suffix_of
 from levelseg.io.voxels import Stored, arranged, check_claim, damaged, gunzipped, placed
 from levelseg.volume import LPS_TO_RAS, Volume
 
-_UNCOMPRESSED = (".img", ".gipl", ".vtk", ".mrc")
+_HEADER_BYTES = {".img": 0, ".gipl": 256, ".mrc": 1024, ".vtk": 0}
 
 
 def read_with_itk(path: Path) -> Stored:
@@ -46,9 +47,17 @@ def _check_complete(path: Path, voxel_bytes: int) -> None:
     if suffix_of(path) in (".hdr", ".hdr.gz"):
         pair = (path.with_name(stem_of(path) + suffix) for suffix in (".img", ".IMG", ".img.gz"))
         path = next((file for file in pair if file.exists()), path.with_suffix(".img"))
-    if path.suffix.lower() == ".gz":
-        with path.open("rb") as file:
-            if gunzipped(file).seek(voxel_bytes) < voxel_bytes:
-                raise damaged(path)
-    elif suffix_of(path) in _UNCOMPRESSED and path.stat().st_size < voxel_bytes:
-        raise damaged(path)
+    suffix = suffix_of(path.name.removesuffix(".gz"))
+    if suffix not in _HEADER_BYTES:
+        return
+    with path.open("rb") as file:
+        stream = gunzipped(file) if path.suffix == ".gz" else file
+        start = _HEADER_BYTES[suffix]
+        if suffix == ".vtk":
+            head = stream.read(1024)
+            if b"\nASCII" in head:
+                return
+            start = next(re.finditer(rb"\n(LOOKUP_TABLE|COLOR_SCALARS|VECTORS).*\n", head)).end()
+        stream.seek(start + voxel_bytes - 1)
+        if not stream.read(1):
+            raise damaged(path)

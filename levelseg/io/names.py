@@ -4,14 +4,27 @@ import re
 
 SEQUENCES = ("t1", "t1c", "t2", "flair")
 
-_LABELS = {"seg", "segs", "segmentation", "label", "labels", "labelmap", "dseg", "truth", "gt", "reference"}
-_NOT_SCANS = _LABELS | {"mask", "brainmask", "prediction", "probability", "map", "star", "rho", "sub", "subtraction"}
+_LABELS = {"seg", "segs", "segm", "segmentation", "label", "labels", "labelmap", "dseg", "truth", "gt", "reference"}
+_NOT_SCANS = _LABELS | {
+    "mask",
+    "brainmask",
+    "defacemask",
+    "phase",
+    "prediction",
+    "probability",
+    "map",
+    "star",
+    "rho",
+    "sub",
+    "subtraction",
+}
 _NOT_SCANS |= {"localizer", "localiser", "scout", "survey", "mip", "swi", "dwi", "adc", "dti", "perfusion", "hemo"}
 _CONTRAST = {"c", "ce", "gd", "gad", "gado", "gadolinium", "contrast", "post", "postcontrast", "km", "enhanced"}
-_NO_CONTRAST = {"pre", "precontrast", "native", "nativ", "non", "noncontrast", "no", "without", "wo", "ohne", "sans"}
+_NO_CONTRAST = {"n", "pre", "precontrast", "native", "nativ", "non", "noncontrast", "no", "none", "without", "wo"}
+_NO_CONTRAST |= {"ohne", "sans"}
 _TECHNIQUE = {"2d", "3d", "se", "tse", "fse", "gre", "space", "cube", "stir", "dixon", "fs", "mpr", "fat", "water"}
 _TECHNIQUE |= {"arterial", "venous", "portal", "delayed", "bone", "lung", "soft", "head", "brain", "chest", "abdomen"}
-_T1 = r"(?:[23]d|[se])?t1w?i?(n|c|ce|gd|post|pre|km)?(?:[23]d|[tf]?se|ir|[tf]fe)?|cet1w?|mprage|bravo|f?spgr"
+_T1 = r"(?:[23]d|[se])?t1w?i?(n|c|ce|gd|post|pre|km)?(?:[23]d|[tf]?se|ir|[tf]fe)?|(ce?)t1w?|mprage|bravo|f?spgr"
 _T2 = r"(?:[23]d|[se])?t2w?i?(?:[23]d|[tf]?se)?"
 _FLAIR = r"(?:[23]d)?(?:t2w?)?flair(?:[23]d)?|t2f|darkfluid"
 
@@ -19,7 +32,8 @@ _FLAIR = r"(?:[23]d)?(?:t2w?)?flair(?:[23]d)?|t2f|darkfluid"
 def words_of(name: str) -> list[str]:
     """The name in lower case, cut at everything but letters and digits."""
     # A BIDS subject or session may be called anything, such as ses-post.
-    text = re.sub(r"(?<![a-z0-9])(sub|ses)-[a-z0-9]+", " ", name.casefold())
+    text = re.sub(r"(?<![a-z0-9])((sub|ses)-[a-z0-9]+|sub[ _]\d+(?=[ _-]))", " ", name.casefold())
+    text = re.sub(r"(?<![a-z])(pre|post)[ _-](?=op|rt|surg|treat)", r"\1", text)
     text = re.sub(r"dark[ _-]fluid|(?<![a-z])da-fl", " darkfluid ", text).replace("w/o", " wo ")
     return re.findall(r"[^\W_]+", re.sub(r"t2w? ?(\*|star)", " star ", text))
 
@@ -41,17 +55,17 @@ def technical_words(name: str) -> list[str]:
 
 def contrast_in(name: str) -> bool | None:
     """Whether the name says that contrast was given; None if it does not say."""
-    words = words_of(name)
-    # What stands before the sequence is often the case's name, such as post_op or patient_c.
+    words = words_of(re.sub(r"\+ ?c\b", " gd ", name, flags=re.IGNORECASE))
     start = next((n for n, word in enumerate(words) if re.fullmatch(_T1, word)), 0)
-    told = {word for word in words[:start] if word not in ("c", "pre", "post", "no")} | set(words[start:])
-    told |= {word for word in words[max(start - 1, 0) : start] if word in ("pre", "post")}
-    if re.search(r"(pre|post)[ _-]?(op|rt|surg|treat)", name.casefold()):
-        told -= {"pre", "post"}
-    told |= {match[1] or word[:2] for word in words if (match := re.fullmatch(_T1, word))}
-    if told & (_NO_CONTRAST | {"n"}):
-        return False
-    return True if told & _CONTRAST or re.search(r"\+ ?c\b", name.casefold()) else None
+    attached = [match[1] or match[2] for word in words if (match := re.fullmatch(_T1, word))]
+    # What stands before the sequence is often the case's name, so it counts last, and only its plainest words do.
+    before = [word for n, word in enumerate(words[:start]) if n == start - 1 or word not in ("pre", "post", "no")]
+    for told in (attached, words[start:], set(before) - {"c"}):
+        if not _NO_CONTRAST.isdisjoint(told):
+            return False
+        if not _CONTRAST.isdisjoint(told):
+            return True
+    return None
 
 
 def sequence_of(name: str) -> str | None:

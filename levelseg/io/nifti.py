@@ -38,7 +38,8 @@ def read_nifti(path: Path) -> Stored:
         array, fourth_axis = structured_to_unstructured(array)[..., :3], "channels"
     else:
         array = _rescaled(array, float(header["scl_slope"]), float(np.nan_to_num(header["scl_inter"])))
-    return Stored(Volume.from_ijk_to_ras(arranged(array, spatial), _position(header)), fourth_axis)
+    fields = {key: header[key].tolist() for key in ("intent_code", "intent_name", "intent_p1", "dim")}
+    return Stored(Volume.from_ijk_to_ras(arranged(array, spatial), _position(header)), fourth_axis, fields)
 
 
 def write_nifti(path: Path, volume: Volume) -> None:
@@ -81,6 +82,9 @@ def _position(header: Any) -> np.ndarray:
     header["pixdim"][:4] = [-1 if header["pixdim"][0] < 0 else 1, *np.where(steps > 0, steps, 1)]
     sform = header.get_sform()
     has_sform = header["sform_code"] > 0 and np.isfinite(sform).all() and np.linalg.det(sform) != 0
+    if has_sform and _skew(sform) <= _NO_SKEW:  # ITK takes only the directions from it.
+        lengths = np.linalg.norm(sform[:3, :3], axis=0)
+        sform[:3, :3] *= np.where((steps > 0) & (np.abs(steps - lengths) > 1e-3 * lengths), steps / lengths, 1)
     if header["qform_code"] > 0:
         matrix = header.get_qform()
         if has_sform and _sform_wins(header, sform, matrix):

@@ -57,7 +57,7 @@ def read_nrrd(path: Path) -> Stored:
         raise damaged(path, "its unit of length is unknown")
     scale = np.array([_MILLIMETRES[unit] for unit in (units * 3)[: steps.shape[1]]])
     origin = np.nan_to_num(header.get("space origin", np.zeros(3))[: steps.shape[1]])
-    matrix = _to_ras(header.get("space", "LPS")) @ placed(steps * scale, origin * scale)
+    matrix = space_to_ras(header.get("space", "LPS")) @ placed(steps * scale, origin * scale)
     volume = Volume.from_ijk_to_ras(arranged(array, [count - 1 - axis for axis in reversed(spatial)]), matrix)
     return Stored(volume, _fourth_axis(kinds), header)
 
@@ -112,7 +112,7 @@ def _is_step(vector: Any) -> bool:
     return vector is not None and bool(np.isfinite(vector).all())
 
 
-def _to_ras(space: str) -> np.ndarray:
+def space_to_ras(space: str) -> np.ndarray:
     """Like ITK, take a space without anatomy for LPS."""
     initials = "".join(word[0] for word in space.split("-")) if "-" in space else space
     signs = {"RAS": (1, 1), "LAS": (-1, 1)}.get(initials.upper()[:3], (-1, -1))

@@ -92,6 +92,10 @@ def choose_series(path: Path, position: int | None = None) -> Series:
     if (position is None and len(found) > 1) or (position is not None and not 1 <= position <= len(found)):
         raise LevelSegError(f"'{path}' holds {len(found)} series. Choose one with --series N:{listing(found)}")
     series = found[(position or 1) - 1]
-    if path.is_file() and len(series.frames) == 1 and sum(map(is_dicom, files_under(path.parent))) > 1:
+    if path.is_file() and len(series.frames) == 1 and _has_siblings(path):
         raise LevelSegError(f"'{path.parent}' holds more DICOM files than the one slice given. Give the folder.")
     return series
+
+
+def _has_siblings(file: Path) -> bool:
+    return any(other.name != file.name and other.is_file() and is_dicom(other) for other in file.parent.iterdir())

@@ -38,8 +38,10 @@ def reading(path: Path) -> Iterator[None]:
     """Turn a library's failure into our error. Its own text is dropped, because it may quote the header."""
     try:
         yield
-    except LevelSegError:
-        raise
+    except LevelSegError as error:
+        if str(path) in str(error):
+            raise
+        raise LevelSegError(f"Cannot read '{path}': {error}") from None
     except MemoryError:
         raise LevelSegError(f"There is not enough memory to read '{path}'. Crop it, or free some memory.") from None
     except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:

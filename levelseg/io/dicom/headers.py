@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pydicom
+from pydicom.uid import UID
 
 from levelseg.errors import LevelSegError
 from levelseg.io.dicom import describe
@@ -53,7 +54,7 @@ def scan(path: Path) -> list[Series]:
     with quiet():
         for place, file in enumerate(files_under(path), 1):
             for header, frame in _slices(path, file, place):
-                series = str(header.get("SeriesInstanceUID")), *_COMPONENTS & set(values(header.get("ImageType")))
+                series = _series_key(header)
                 identity = series, header.get("SOPInstanceUID") or file, frame.index, frame.position, frame.moment
                 if identity not in seen:  # The same file may have been copied twice.
                     seen.add(identity)
@@ -62,6 +63,13 @@ def scan(path: Path) -> list[Series]:
         stacks = [s for group in by_series.values() for s in [s for s in group if len(s.frames) > 1] or group]
         with reading(path):
             return _described(path, stacks)
+
+
+def _series_key(header: _Header) -> tuple[str, ...]:
+    """Anonymisers may blank the series' identifier, and scanners put phase images beside their magnitude."""
+    keywords = ["SeriesInstanceUID"] if header.get("SeriesInstanceUID") else ["SeriesNumber", "SeriesDescription"]
+    components = sorted(_COMPONENTS.intersection(values(header.get("ImageType"))))
+    return *(str(header.get(keyword)) for keyword in ["PatientID", *keywords]), *components
 
 
 def _stack_for(stacks: list[_Stack], header: _Header, frame: Frame) -> _Stack:
@@ -102,9 +110,9 @@ def _slices(folder: Path, file: Path, place: int) -> list[tuple[_Header, Frame]]
 
 def _read_slices(file: Path) -> Iterator[tuple[_Header, Frame]]:
     dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-    kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
     if "BitsAllocated" not in dataset:
-        if any(name in kind.name for name in _SCAN_CLASSES) if kind else dataset.preamble:
+        kind = UID(dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID") or "")
+        if any(name in kind.name for name in _SCAN_CLASSES) or (dataset.preamble and not len(dataset)):
             raise EOFError
         return
     if dataset.get("Modality") in ("SEG", "RTDOSE") or "LOCALIZER" in values(dataset.get("ImageType")):

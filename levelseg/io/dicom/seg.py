@@ -1,7 +1,7 @@
 """DICOM SEG, through highdicom."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,10 +40,13 @@ def write_seg(
         max(int(labels.array.max()), *(s.label for s in segments)) + 1, np.min_scalar_type(len(segments))
     )
     numbers[[segment.label for segment in segments]] = range(1, len(segments) + 1)
-    numbered = labels.with_array(numbers[labels.array])
+    numbered = labels.with_array(numbers.take(labels.array))
     with quiet():
+        stand_ins = {
+            f"{level}UID": highdicom.UID() for level in ("StudyInstance", "SeriesInstance", "FrameOfReference")
+        }
         with reading(series.folder):
-            sources = [_source(frame) for frame in {frame.file: frame for frame in frames}.values()]
+            sources = [_source(frame, stand_ins) for frame in {frame.file: frame for frame in frames}.values()]
         count = sum(int(source.get("NumberOfFrames") or 1) for source in sources)
         pixels = np.zeros((count, *frames[0].shape[:2]), numbers.dtype)
         for place, frame in enumerate(frames):
@@ -74,12 +77,17 @@ def read_seg(path: Path) -> tuple[Volume, tuple[Segment, ...]]:
         return Volume(np.ascontiguousarray(volume.array), LPS_TO_RAS @ volume.affine), segments
 
 
-def _source(frame: Frame) -> Any:
+def _source(frame: Frame, stand_ins: Mapping[str, str]) -> Any:
+    """A source's header, with whatever an anonymiser has blanked made good."""
     dataset = pydicom.dcmread(frame.file, stop_before_pixels=True, force=True)
     dataset.decode()  # Its text moves into a file with another character set.
     dataset.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
     for keyword in _MAY_BE_EMPTY:
         dataset.setdefault(keyword, "")
+    for keyword in ("SOPClassUID", "SOPInstanceUID"):
+        setattr(dataset, keyword, dataset.get(keyword) or dataset.file_meta.get(f"MediaStorage{keyword}"))
+    for keyword, stand_in in stand_ins.items():
+        setattr(dataset, keyword, dataset.get(keyword) or stand_in)
     if not dataset.get("SliceThickness"):
         dataset.SliceThickness = frame.thickness
     return dataset
