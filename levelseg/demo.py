@@ -26,7 +26,7 @@ _BOXES = (
     ("background", (40, 4, -2), (6, 20, 10)),
     ("background", (10, -18, 7), (10, 14, 8)),
     ("background", (2, 20, 36), (4, 50, 12)),
-    ("background", (28, -66, -42), (30, 26, 18)),
+    ("background", (24, -78, -42), (30, 10, 14)),
     ("background", (76, -20, 10), (14, 60, 50)),
 )
 _LESION_CENTRE = np.array([31.0, -14.0, 30.0])
@@ -115,12 +115,12 @@ def _lesion(
     radius = np.linalg.norm(offsets, axis=-1).astype(np.float32)
     lobed = radius + 1.5 * _waves(grid, 30, random)
 
-    def within(limit: float, distance: np.ndarray) -> np.ndarray:
-        return np.clip((limit - distance) / 2 + 0.5, 0, 1) * brain
+    def within(limit: float, distance: np.ndarray, blur: float = 2) -> np.ndarray:
+        return np.clip((limit - distance) / blur + 0.5, 0, 1) * brain
 
     core = within(16, lobed)
     necrosis = np.minimum(core, within(10.5, lobed + 1.5 * _waves(grid, 14, random)))
-    swollen = within(18, radius - 13 * white + 2 * _waves(grid, 35, random)) * (1 - fluid)
+    swollen = within(17, radius - 10 * white + 2 * _waves(grid, 35, random), blur=5) * (1 - fluid)
     return np.stack([necrosis, np.maximum(swollen - core, 0), core - necrosis])
 
 

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Self, cast
@@ -83,6 +84,8 @@ def serve() -> None:
         finally:
             _thread.interrupt_main()
             tasks.put(None)
+            time.sleep(_SECONDS_TO_CLEAN_UP)
+            os._exit(1)
 
     try:
         threading.Thread(target=listen, daemon=True).start()

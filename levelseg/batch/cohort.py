@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 from levelseg.batch.case import Method, Outcome, Task
-from levelseg.batch.cluster import run_on_cluster
+from levelseg.batch.cluster import connect, run_on_cluster
 from levelseg.batch.folder import CASES, INDEX, SUMMARY, register
 from levelseg.batch.local import run_locally
 from levelseg.batch.summary import write_summary
 from levelseg.errors import LevelSegError
 from levelseg.io.cases import bids_cases
 from levelseg.io.formats import SEGMENTATION_SUFFIXES
-from levelseg.io.outputs import check_format, staged
+from levelseg.io.outputs import staged
 from levelseg.io.voxels import reading
 from levelseg.progress import Progress, Step, silent
 from levelseg.report.pages import Entry, write_index
@@ -31,19 +31,21 @@ def run_batch(
     on_outcome: Callable[[Outcome], object] | None = None,
 ) -> list[Outcome]:
     """Segment what is not finished yet, and write the summary and the index. Outcomes are in the cases' order."""
-    check_format(method.result_name, SEGMENTATION_SUFFIXES)
+    if method.result_name.removeprefix("segmentation") not in SEGMENTATION_SUFFIXES:
+        raise LevelSegError(f"'{method.suffix}' is no format. Choose from {', '.join(SEGMENTATION_SUFFIXES)}.")
     if method.model:
         with reading(method.model), method.model.open("rb"):
             method = replace(method, model=method.model.absolute())
     folder = Path(os.path.realpath(output))
     sources = _sources(cases, folder, bids=method.job == "tumor")
-    with output_folder(folder):
-        names = register(folder, method.job, sources)
-    tasks = [Task(name, source, folder / CASES / name, method) for name, source in zip(names, sources, strict=True)]
-
     finished: dict[str, Outcome] = {}
-    progress(Step(0, "Waiting for the cluster" if scheduler else "Starting; a first run also compiles"))
-    with closing(run_on_cluster(tasks, scheduler) if scheduler else run_locally(tasks, jobs)) as coming:
+    with ExitStack() as stack:
+        client = stack.enter_context(connect(scheduler)) if scheduler else None
+        with output_folder(folder):
+            names = register(folder, method.job, sources)
+        tasks = [Task(name, source, folder / CASES / name, method) for name, source in zip(names, sources, strict=True)]
+        progress(Step(0, "Waiting for the cluster" if client else "Starting; a first run also compiles"))
+        coming = stack.enter_context(closing(run_on_cluster(tasks, client) if client else run_locally(tasks, jobs)))
         for outcome in coming:
             finished[outcome.name] = outcome
             if on_outcome:

@@ -101,7 +101,8 @@ def train(
     output: Annotated[Path, path_option("The model file to write.", "--output", "-o")],
     settings: TrainSettings,
     sequences: Annotated[
-        list[str] | None, typer.Option(metavar="NAME...", help="Any of t1 t1c t2 flair.  [default: those that all cases have]")
+        list[str] | None,
+        typer.Option(metavar="NAME...", help="Any of t1 t1c t2 flair.  [default: those that all cases have]"),
     ] = None,
     report: Annotated[Path | None, path_option("Also write the scores, as .json.")] = None,
     cache: Annotated[Path | None, path_option("Keep prepared cases here, for later runs.", metavar="DIR")] = None,

@@ -102,6 +102,7 @@ def _windowed(values: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
     """Values from 0 to 1. In CT, a window from air to bone would leave every organ the same grey."""
     known = np.isfinite(values)
     low, high = np.percentile(values[known], (0.5, 99.7)) if known.any() else (0, 1)
+    high += (high - low) / 10  # Outlines show better on grey than on white.
     if inside is not None and (inside := inside & known).any():
         darkest, brightest = np.percentile(values[inside], (2, 98))
         margin = max(1.5 * (brightest - darkest), (high - low) / 8)
