@@ -8,40 +8,48 @@ from levelseg.box import Box
 from levelseg.fibers.marks import BINDING, RIM, paint
 from levelseg.fibers.slices import Slice, mean_direction
 from levelseg.kernels.components import keep_touching
+from levelseg.kernels.filters import separable
 from levelseg.kernels.geodesic import geodesic_distance
 from levelseg.learn.classifier import sigmoid
 from levelseg.learn.logistic import fit_logistic
 from levelseg.learn.logitboost import fit_logitboost
 from levelseg.settings.fibers import FiberSettings
 
-_UNLIKE_AGREEMENT = np.cos(np.radians(45)) ** 2
-_UNLIKE_ANISOTROPY = 0.4
+_ALIKE, _UNLIKE, _SEAM = np.cos(np.radians([20, 45, 25])) ** 2
+_FAINT = 0.3
 _TYPICAL_PERCENTILE = 75
 _MOST_SAMPLES = 2000
 _RIM_LOG_ODDS = 2.0
+_PRIOR_LOG_ODDS = 1.5  # Boxes are drawn where a bundle is plainest, so the rest of it looks less like them.
 _RIDGE = 10.0
 _STEP_COST = 0.01
-_GUIDE_STEP = 100.0
+_WALL = 100.0
+_NEGLIGIBLE = 0.02
 
 
 def section_probability(plane: Slice, boxes: Sequence[Box], name: str, settings: FiberSettings) -> np.ndarray:
-    """Float32 probabilities, with the slice's shape, that a pixel belongs to the bundle `name`."""
+    """Float32 probabilities, with the slice's shape, that a pixel belongs to the bundle `name`.
+
+    A look-alike that other boxes claim, or that is not attached, has -1.
+    """
     marks = paint(boxes, name, plane.grid)
     tissue = plane.anisotropy > 0
     probability = np.zeros(plane.grid.shape, np.float32)
     if (marks[tissue] > 0).any():
         agreement, anisotropy = _likeness(plane, [box for box in boxes if box.name == name], marks > 0)
-        diffusivity = plane.diffusivity / np.median(plane.diffusivity[tissue & (marks > 0)])
-        features = np.stack([agreement, anisotropy, agreement * anisotropy, diffusivity])[:, tissue]
-        unlike = (agreement < _UNLIKE_AGREEMENT) | (anisotropy < _UNLIKE_ANISOTROPY)
-        log_odds = _classify(features, marks[tissue], unlike[tissue], settings.preset)
+        log_odds = _classify(agreement[tissue], anisotropy[tissue], marks[tissue], settings.preset)
         probability[tissue] = sigmoid(log_odds + _RIM_LOG_ODDS * marks[tissue].clip(-RIM, RIM))
-        if settings.preset != "paper":
-            probability[_nearer_to_rivals(plane, probability > 0.5, marks)] = 0
-    probability[marks == BINDING], probability[marks == -BINDING] = 1, 0
+    probability[marks == BINDING] = 1
+    likely = probability > 0.5
+    own = likely & (marks != -BINDING)
+    if settings.preset != "paper":
+        own &= ~_nearer_to_rivals(plane, likely, marks)
     if settings.reach == "attached":
-        likely = probability > 0.5
-        probability[likely & ~keep_touching(likely, marks > 0)] = 0
+        seams = _seams(plane, own) & (marks != BINDING)
+        own &= _widened(keep_touching(own & ~seams, marks > 0), 1)
+        probability[~_widened(own, 2)] = 0
+    probability[(probability < _NEGLIGIBLE) | (marks == -BINDING)] = 0
+    probability[likely & ~own] = -1
     return probability
 
 
@@ -56,28 +64,47 @@ def _likeness(plane: Slice, boxes: Sequence[Box], marked: np.ndarray) -> tuple[n
     return agreement, np.minimum(plane.anisotropy / typical, 1)
 
 
-def _classify(features: np.ndarray, marks: np.ndarray, unlike: np.ndarray, preset: str) -> np.ndarray:
-    positive, negative = marks > 0, marks < 0
-    if preset != "paper" and (positive & ~unlike).any():
-        positive, negative = positive & ~unlike, unlike
-    elif not negative.any():
-        negative = unlike & ~positive
-    if not negative.any():
-        return np.full(len(marks), _RIM_LOG_ODDS, np.float32)
-    classes = [indices[:: -(-len(indices) // _MOST_SAMPLES)] for indices in map(np.flatnonzero, (negative, positive))]
-    counts = [len(indices) for indices in classes]
-    samples = features[:, np.concatenate(classes)]
-    labels, weights = np.repeat([False, True], counts), np.repeat(np.divide(1, counts), counts)
+def _classify(agreement: np.ndarray, anisotropy: np.ndarray, marks: np.ndarray, preset: str) -> np.ndarray:
+    """Log-odds from a classifier that is trained on the marks, and on what is plainly unlike the object boxes."""
+    unlike = (agreement < _UNLIKE) | (anisotropy < _FAINT)
+    if preset == "paper":
+        positive, negatives = marks > 0, [marks < 0 if (marks < 0).any() else unlike & (marks == 0)]
+    else:
+        # Where a background box looks the same as the bundle, only its position can help.
+        positive, negatives = (marks > 0) & ~unlike, [unlike, (marks < 0) & (agreement < _ALIKE)]
+    negatives = [group for group in negatives if group.any()]
+    if not (positive.any() and negatives):
+        return np.full(len(marks), _RIM_LOG_ODDS * (1 if positive.any() else -1), np.float32)
+    groups = [group[:: -(-len(group) // _MOST_SAMPLES)] for group in map(np.flatnonzero, (positive, *negatives))]
+    counts = np.array([len(group) for group in groups])
+    labels = np.arange(counts.sum()) < counts[0]
+    weights = np.repeat(1 / counts, counts) * np.where(labels, len(negatives), 1)
+    features = np.stack([agreement, anisotropy, agreement * anisotropy])
+    samples = features[:, np.concatenate(groups)]
     if preset == "paper":
         return fit_logitboost(samples, labels, weights, depth=2).logit(features)
-    return fit_logistic(samples, labels, weights, ridge=_RIDGE).logit(features)
+    return fit_logistic(samples, labels, weights, ridge=_RIDGE).logit(features) + _PRIOR_LOG_ODDS
 
 
 def _nearer_to_rivals(plane: Slice, likely: np.ndarray, marks: np.ndarray) -> np.ndarray:
-    """The pixels that look like the bundle, but are nearer to a look-alike in the middle of another box."""
+    """The pixels that are nearer to a look-alike in the middle of another box, along paths that avoid any contrast."""
     own, rivals = likely & (marks > 0), likely & (marks == -BINDING)
     if not (own.any() and rivals.any()):
         return np.zeros_like(likely)
     contrast = plane.shapes[rivals].mean(axis=0) - plane.shapes[own].mean(axis=0)
-    guide = np.where(likely, plane.shapes @ contrast / (np.linalg.norm(contrast) + 1e-3), _GUIDE_STEP)
+    guide = np.where(likely, plane.shapes @ contrast / (np.linalg.norm(contrast) + 1e-3), _WALL)
     return geodesic_distance(guide, rivals, _STEP_COST) < geodesic_distance(guide, own, _STEP_COST)
+
+
+def _seams(plane: Slice, region: np.ndarray) -> np.ndarray:
+    """The pixels of a region across which the direction jumps, as it does where two bundles touch."""
+    seams = np.zeros_like(region)
+    for axis in (1, 2):
+        directions, inside = plane.directions.swapaxes(0, axis), region.swapaxes(0, axis)
+        agreement = np.square(np.einsum("...i,...i", directions[:-2], directions[2:]))
+        seams.swapaxes(0, axis)[1:-1] |= inside[:-2] & inside[2:] & (agreement < _SEAM)
+    return seams
+
+
+def _widened(mask: np.ndarray, pixels: int) -> np.ndarray:
+    return separable(mask, [[1], np.ones(2 * pixels + 1), np.ones(2 * pixels + 1)]) > 0

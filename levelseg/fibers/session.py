@@ -1,59 +1,27 @@
 """Fibre bundles from boxes on a tensor volume (Liu and Yu, section 5.2)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from levelseg.box import MAX_SEGMENTS, Box, check_boxes, segment_names
+from levelseg.box import Box, segment_names
 from levelseg.errors import LevelSegError
-from levelseg.fibers.marks import covered, paint
+from levelseg.fibers.marks import BINDING, check_start, covered, paint, segments_of
+from levelseg.fibers.result import FiberResult
 from levelseg.fibers.section import section_probability
-from levelseg.fibers.slices import Slice, planes_of
+from levelseg.fibers.slices import Plane, Slice, planes_of
 from levelseg.fibers.surface import bundle_posterior
 from levelseg.fibers.tracker import Tracker
-from levelseg.io.streamlines import Streamlines
 from levelseg.kernels.tensors import tensor_shapes
-from levelseg.kernels.tracking import Fibers, Stepping
+from levelseg.kernels.tracking import Stepping
 from levelseg.progress import Progress, Step, portion, silent
-from levelseg.result import Result, Segment, default_colour
 from levelseg.settings.fibers import FiberSettings
-from levelseg.tensors import CHANNEL_OF
-from levelseg.volume import Volume
-
-MOST_STREAMLINES = 20_000
-"""For each bundle: more only slow a viewer down."""
+from levelseg.volume import Volume, bounds
 
 _DEFAULTS = FiberSettings()
-_NEGLIGIBLE = 0.02
-_LEAST_VALID_SHARE = 0.2
-
-
-@dataclass(frozen=True, eq=False)
-class FiberResult(Result):
-    """A result that can also track its bundles' fibres again."""
-
-    _tracker: Tracker = field(kw_only=True, repr=False)
-    _seeds: Sequence[np.ndarray] = field(kw_only=True, repr=False)
-
-    def streamlines(self, progress: Progress = silent) -> Streamlines:
-        """The fibres of each segment's voxels that cross its section, evenly thinned to `MOST_STREAMLINES`."""
-        grid = self.labels.standard().grid
-        lines: list[np.ndarray] = []
-        labels: list[int] = []
-
-        def in_world(voxels: np.ndarray, fibers: Fibers) -> list[np.ndarray]:
-            placed = Fibers(grid.to_world(fibers.points).astype(np.float32), fibers.starts, fibers.stops)
-            return [placed[n] for n in np.flatnonzero(fibers.stops - fibers.starts > 1)]
-
-        for segment, seeds in zip(self.segments, self._seeds, strict=True):
-            chosen = seeds[np.linspace(0, len(seeds), min(len(seeds), MOST_STREAMLINES), endpoint=False, dtype=int)]
-            part = portion(progress, (segment.label - 1) / len(self.segments), segment.label / len(self.segments))
-            for batch in self._tracker.each_batch(chosen, in_world, part):
-                lines += batch
-                labels += [segment.label] * len(batch)
-        return Streamlines(lines, labels)
+_LEAST_VALID_SHARE = 0.03  # Tensors fitted to air may fail, but in a wrong order of components nearly all do.
+_KEPT_SLICES = 8
 
 
 class FiberSession:
@@ -75,62 +43,63 @@ class FiberSession:
     ) -> FiberResult:
         """One segment for each name among the object boxes, on the tensors' grid."""
         settings = settings.resolved()
-        segments = self._segments(boxes)
-        progress(Step(0, "Reading the slice"))
+        segments = segments_of(boxes, self._grid)
         shapes, anisotropy = self._measures
         limits = [box for box in boxes if box.role == "limit"]
         allowed = covered(limits, self._grid) if limits else np.ones(self._grid.shape, bool)
         passable = allowed & (anisotropy > settings.min_anisotropy)
         for segment in segments:
-            self._check_start(segment.name, boxes, allowed, passable, settings)
+            progress(Step(0, "Checking the boxes"))
+            check_start(segment.name, paint(boxes, segment.name, self._grid), allowed, passable)
 
-        sections, barriers = self._sections(boxes, segments, settings, portion(progress, 0.02, 0.1))
-        barrier = covered(barriers, self._grid) if barriers else None
+        planes = planes_of(boxes, shapes)
+        sections = self._sections(planes, settings, portion(progress, 0, 0.1))
+        on_slices = {box for drawn in planes.values() for box in drawn}
+        barriers = [box for box in boxes if box.role == "background" and box not in on_slices]
+        barrier = covered(barriers, self._grid)
         tracker = self._tracker(passable, settings.max_turn)
-        carried = tracker.carry(sections, barrier, portion(progress, 0.1, 0.9))
+        carried = tracker.carry([sections[s.name] for s in segments], barrier, portion(progress, 0.1, 0.85))
 
-        labels = Volume(np.zeros(self._original.shape, np.uint8), self._original.affine)
-        probability = labels.with_array(np.zeros(labels.shape, np.float32))
-        all_labels, best = labels.standard().array, probability.standard().array
-        for segment, (voxels, values) in zip(segments, carried, strict=True):
-            part = portion(progress, *(0.9 + 0.1 * n / len(segments) for n in (segment.label - 1, segment.label)))
-            window, posterior = bundle_posterior(
-                shapes.with_array(anisotropy), voxels, values, boxes, segment.name, allowed, settings, part
-            )
-            all_labels[window][(posterior > 0.5) & (posterior > best[window])] = segment.label
+        labels, probability = self._empty(np.uint8), self._empty(np.float32)
+        found, best = labels.standard().array, probability.standard().array
+        open_anisotropy = anisotropy * (passable & ~barrier)
+        for number, (segment, (voxels, values)) in enumerate(zip(segments, carried, strict=True)):
+            part = portion(portion(progress, 0.85, 1), number / len(segments), (number + 1) / len(segments))
+            marks = np.where(allowed, paint(boxes, segment.name, self._grid), -BINDING)
+            window, posterior = bundle_posterior(shapes, open_anisotropy, voxels, values, marks, settings, part)
+            found[window][posterior > np.maximum(best[window], 0.5)] = segment.label
             np.maximum(best[window], posterior, out=best[window])
 
         seeds = [
-            voxels[(values > 0.5) & (all_labels[np.unravel_index(voxels, all_labels.shape)] == segment.label)]
+            voxels[(values > 0.5) & (found[np.unravel_index(voxels, found.shape)] == segment.label)]
             for segment, (voxels, values) in zip(segments, carried, strict=True)
         ]
         counts = {segment.name: len(voxels) for segment, voxels in zip(segments, seeds, strict=True)}
-        progress(Step(1, "Done"))
+        progress(Step(1, "Finding the surface"))
         return FiberResult(
             labels,
             segments,
             settings.to_dict(),
             {"probability": lambda: probability, "anisotropy": self.anisotropy},
-            notes=tuple(
-                f"Box {number} ('{box.name}') lies off the slices, so the fibres through it are left out."
-                for number, box in enumerate(boxes, 1)
-                if box in barriers
-            ),
+            notes=_notes(boxes, barriers, planes, shapes),
             doubts=tuple(
                 f"No fibre of '{name}' is left. Check its boxes, and the background boxes off its slice."
                 for name, count in counts.items()
                 if not count
             ),
             details={"seeds": tracker.seed_count, "fibers": counts},
-            _tracker=tracker,
-            _seeds=seeds,
+            tracker=tracker,
+            seeds=seeds,
         )
 
     def anisotropy(self) -> Volume:
         """The fractional anisotropy on the tensors' grid; zero where a tensor is not finite and positive."""
-        volume = Volume(np.empty(self._original.shape, np.float32), self._original.affine)
+        volume = self._empty(np.float32)
         volume.standard().array[...] = self._measures[1]
         return volume
+
+    def _empty(self, dtype: type) -> Volume:
+        return Volume(np.zeros(self._original.shape, dtype), self._original.affine)
 
     @cached_property
     def _measures(self) -> tuple[Volume, np.ndarray]:
@@ -139,61 +108,30 @@ class FiberSession:
         filled = np.count_nonzero(np.isfinite(sample).all(axis=3) & sample.any(axis=3))
         if not anisotropy.any() or np.count_nonzero(anisotropy[::2, ::2, ::2]) < _LEAST_VALID_SHARE * filled:
             raise LevelSegError(
-                "The image holds hardly any positive, anisotropic tensor. "
-                "Check that it is a tensor image, and its order of components."
+                "The image holds hardly any positive tensor. Check that it is a tensor image, and --tensor-order."
             )
         return self._tensors.with_array(shapes), anisotropy
 
-    @cached_property
-    def _diffusivity(self) -> np.ndarray:
-        trace = sum(self._tensors.array[..., channel] for channel in CHANNEL_OF.diagonal())
-        return np.where(self._measures[1] > 0, trace, 0)
-
-    def _segments(self, boxes: Sequence[Box]) -> tuple[Segment, ...]:
-        check_boxes(boxes, self._grid)
-        names = segment_names(boxes)
-        if not names:
-            raise LevelSegError("There is no object box. Draw a box inside the bundle and name it after its segment.")
-        if len(names) > MAX_SEGMENTS:
-            raise LevelSegError(
-                f"The boxes name {len(names):,} bundles; the limit is {MAX_SEGMENTS}. Run them in parts."
-            )
-        colours = {box.name: box.colour for box in reversed(boxes)}
-        return tuple(Segment(n, name, colours[name] or default_colour(n)) for n, name in enumerate(names, 1))
-
-    def _check_start(
-        self, name: str, boxes: Sequence[Box], allowed: np.ndarray, passable: np.ndarray, settings: FiberSettings
-    ) -> None:
-        marked = allowed & (paint(boxes, name, self._grid) > 0)
-        if not marked.any():
-            raise LevelSegError(
-                f"Every box of '{name}' lies outside the limit box or under a later box. Move or delete one of them."
-            )
-        if not passable[marked].any():
-            raise LevelSegError(
-                f"No voxel in the boxes of '{name}' has an anisotropy above {settings.min_anisotropy:g}. "
-                "Move them into the bundle, or lower the least anisotropy (--min-anisotropy)."
-            )
-
     def _sections(
-        self, boxes: Sequence[Box], segments: Sequence[Segment], settings: FiberSettings, progress: Progress
-    ) -> tuple[list[list[Volume]], list[Box]]:
-        """Each segment's probabilities on each of its slices, and the background boxes that lie on no slice."""
-        shapes = self._measures[0]
-        planes = planes_of(boxes, shapes)
-        sections: dict[str, list[Volume]] = {segment.name: [] for segment in segments}
-        earlier, self._slices = self._slices, {}
+        self, planes: dict[Plane, list[Box]], settings: FiberSettings, progress: Progress
+    ) -> dict[str, list[Volume]]:
+        """Each bundle's probabilities on each of its slices."""
+        sections: dict[str, list[Volume]] = {}
         for number, (plane, drawn) in enumerate(planes.items()):
-            grid = plane.grid_over(self._grid)
-            key = grid.affine.tobytes()
-            self._slices[key] = earlier.get(key) or Slice.sample(shapes, self._diffusivity, grid)
+            sampled = self._slice(plane)
             for name in segment_names(drawn):
                 progress(Step(number / len(planes), "Classifying the slice"))
-                probability = section_probability(self._slices[key], drawn, name, settings)
-                probability[probability < _NEGLIGIBLE] = 0
-                sections[name].append(Volume(probability, grid.affine))
-        on_slices = {box for drawn in planes.values() for box in drawn}
-        return list(sections.values()), [box for box in boxes if box.role == "background" and box not in on_slices]
+                whole = Volume(section_probability(sampled, drawn, name, settings), sampled.grid.affine)
+                part = whole.crop(bounds(whole.array, 1) or np.s_[:, :1, :1])
+                sections.setdefault(name, []).append(part.with_array(part.array.copy()))
+        return sections
+
+    def _slice(self, plane: Plane) -> Slice:
+        grid = plane.grid_over(self._grid)
+        key = grid.affine.tobytes()
+        sampled = self._slices.pop(key, None) or Slice.sample(self._measures[0], grid)
+        self._slices = dict([*self._slices.items(), (key, sampled)][-_KEPT_SLICES:])
+        return sampled
 
     def _tracker(self, passable: np.ndarray, max_turn: float) -> Tracker:
         if not (self._tracking and self._tracking[0] == max_turn and np.array_equal(self._tracking[1], passable)):
@@ -206,3 +144,13 @@ def segment_fibers(
 ) -> FiberResult:
     """One run of a `FiberSession`."""
     return FiberSession(tensors).segment(boxes, settings, progress)
+
+
+def _notes(
+    boxes: Sequence[Box], barriers: Sequence[Box], planes: dict[Plane, list[Box]], shapes: Volume
+) -> tuple[str, ...]:
+    notes = dict.fromkeys(barriers, "lies off the slices, so the fibres through it are left out.")
+    for plane, drawn in planes.items():
+        grazed = [box for box in drawn if box.role == "object" and plane.grazes(box, shapes)]
+        notes |= dict.fromkeys(grazed, "lies along its fibres. For the whole bundle, draw it on a slice across them.")
+    return tuple(f"Box {number} ('{box.name}') {notes[box]}" for number, box in enumerate(boxes, 1) if box in notes)

@@ -8,13 +8,17 @@ from typing import Self
 import numpy as np
 
 from levelseg.box import BINDING_SHARE, Box
+from levelseg.errors import LevelSegError
 from levelseg.kernels.resample import resample
 from levelseg.kernels.tensors import SHAPE_CHANNELS, principal_directions
 from levelseg.volume import Grid, Volume
 
+MAX_SLICES = 250
+
 _PARALLEL = np.cos(np.radians(10))
 _FLAT_VOXELS = 1.5
 _CROSSING = np.cos(np.radians(45))
+_GRAZING = np.sin(np.radians(20))
 _PIXELS_PER_VOXEL = 2
 
 
@@ -34,6 +38,11 @@ def mean_direction(shapes: np.ndarray) -> np.ndarray:
     return principal_directions(np.square(shapes).sum(axis=1) @ shapes)
 
 
+def _direction_in(box: Box, shapes: Volume) -> np.ndarray:
+    window, inside = box.cover(shapes.grid)
+    return mean_direction(shapes.array[window][inside])
+
+
 @dataclass(frozen=True, eq=False)
 class Plane:
     """The points x with `normal @ x == offset`, in a slice that is `thickness` millimetres, one voxel, thick."""
@@ -47,33 +56,34 @@ class Plane:
         """The plane across a box's thinnest side, unless the box is thick and its fibres would not cross that."""
         normals, sides = _unit_axes(box)
         voxel = _voxel_along(normals, shapes.grid)
-        window, inside = box.cover(shapes.grid)
-        crossing = np.abs(normals @ mean_direction(shapes.array[window][inside]))
+        crossing = np.abs(normals @ _direction_in(box, shapes))
         side = int(np.lexsort((-crossing, sides.round(3)))[0])
         if sides[side] > _FLAT_VOXELS * voxel[side] and crossing[side] < _CROSSING:
             side = int(crossing.argmax())
         normal = normals[side] * np.sign(normals[side][np.abs(normals[side]).argmax()])
         return cls(normal, float(normal @ box.center), float(voxel[side]))
 
-    def _side(self, box: Box) -> tuple[float, float]:
-        """The length of the box's side that lies most nearly across the plane, and the cosine of its tilt."""
+    def grazes(self, box: Box, shapes: Volume) -> bool:
+        """Whether the fibres in a box run along the plane, so that few of their bundle cross it."""
+        direction = _direction_in(box, shapes)
+        return bool(abs(self.normal @ direction) < _GRAZING * np.linalg.norm(direction))
+
+    def _side(self, box: Box) -> float:
+        """The length of the box's side that lies most nearly across the plane."""
         normals, sides = _unit_axes(box)
-        cosines = np.abs(normals @ self.normal)
-        return sides[cosines.argmax()], cosines.max()
+        return sides[np.abs(normals @ self.normal).argmax()]
 
     def _cuts(self, box: Box, share: float) -> bool:
-        return abs(self.normal @ box.center - self.offset) <= max(share * self._side(box)[0], self.thickness) / 2
+        return abs(self.normal @ box.center - self.offset) <= max(share * self._side(box), self.thickness) / 2
 
     def serves(self, box: Box, own: "Plane") -> bool:
         """Whether an object box, which alone would have the plane `own`, can share this one."""
         return abs(self.normal @ own.normal) > _PARALLEL and self._cuts(box, BINDING_SHARE)
 
-    def holds(self, box: Box, depth: float) -> bool:
-        """Whether a box lies on the slice, rather than beside or across it. The object boxes are `depth` deep."""
-        return self._cuts(box, 1) and self._side(box)[0] <= 2 * max(_unit_axes(box)[1].min(), self.thickness, depth)
-
-    def depth_of(self, boxes: Sequence[Box]) -> float:
-        return max(self._side(box)[0] for box in boxes)
+    def holding(self, boxes: Sequence[Box], objects: Sequence[Box]) -> list[Box]:
+        """The boxes that lie on the slice of `objects`, rather than beside or across it."""
+        depth = max(self.thickness, *map(self._side, objects))
+        return [b for b in boxes if self._cuts(b, 1) and self._side(b) <= 2 * max(_unit_axes(b)[1].min(), depth)]
 
     def grid_over(self, volume: Grid) -> Grid:
         """One layer of pixels that covers the volume's shadow, with one of them in line with its first voxel."""
@@ -96,10 +106,11 @@ def planes_of(boxes: Sequence[Box], shapes: Volume) -> dict[Plane, list[Box]]:
         if box.role == "object":
             own = Plane.across(box, shapes)
             objects.setdefault(next((plane for plane in objects if plane.serves(box, own)), own), []).append(box)
-    return {
-        plane: [b for b in boxes if b in drawn or (b.role == "background" and plane.holds(b, plane.depth_of(drawn)))]
-        for plane, drawn in objects.items()
-    }
+        if len(objects) > MAX_SLICES:
+            raise LevelSegError(f"The object boxes lie on more than {MAX_SLICES} slices. Run the bundles in parts.")
+    backgrounds = [box for box in boxes if box.role == "background"]
+    held = {plane: {*drawn, *plane.holding(backgrounds, drawn)} for plane, drawn in objects.items()}
+    return {plane: [box for box in boxes if box in chosen] for plane, chosen in held.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +121,9 @@ class Slice:
     shapes: np.ndarray
     directions: np.ndarray
     anisotropy: np.ndarray
-    diffusivity: np.ndarray
 
     @classmethod
-    def sample(cls, shapes: Volume, diffusivity: np.ndarray, grid: Grid) -> Self:
+    def sample(cls, shapes: Volume, grid: Grid) -> Self:
         values = resample(shapes, grid, antialias=False).array.reshape(*grid.shape, SHAPE_CHANNELS)
         squares = np.square(values).sum(axis=3) + values[..., 0] * values[..., 3]
-        mean = resample(shapes.with_array(diffusivity), grid, antialias=False).array
-        return cls(grid, values, principal_directions(values), np.sqrt(3 * squares), mean)
+        return cls(grid, values, principal_directions(values), np.sqrt(3 * squares))

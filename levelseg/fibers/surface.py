@@ -1,46 +1,56 @@
 """A bundle's surface, from the probabilities that its fibres carry."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from levelseg.box import Box
-from levelseg.fibers.marks import BINDING, paint
-from levelseg.kernels.filters import gaussian
+from levelseg.fibers.marks import BINDING
+from levelseg.kernels.aligned import REACH_IN_SIGMAS, aligned_mean
+from levelseg.kernels.edges import canny, edge_field
 from levelseg.kernels.levelset import Forces, evolve
+from levelseg.kernels.tensors import principal_directions
 from levelseg.progress import Progress, Step
 from levelseg.settings.fibers import FiberSettings
 from levelseg.volume import Volume, Window, bounds
 
-_MARGIN = 3
-SIGMA = 0.0
+_SIGMA_VOXELS = 1.2
+_GAIN = 2.5
+"""Noise ends or diverts more than half of a bundle's fibres before they reach the slice."""
+_PAPER_VOXEL_MM = 1.0
+"""About the pixel of the paper's scan. Taken per voxel of a coarser one, its weights would smooth a bundle away."""
 
 
 def bundle_posterior(
-    anisotropy: Volume,
+    shapes: Volume,
+    anisotropy: np.ndarray,
     voxels: np.ndarray,
     values: np.ndarray,
-    boxes: Sequence[Box],
-    name: str,
-    allowed: np.ndarray,
+    marks: np.ndarray,
     settings: FiberSettings,
     progress: Progress,
 ) -> tuple[Window, np.ndarray]:
-    """A window around the bundle and the level set's probabilities in it, from `values` at the flat indices `voxels`."""
-    marks = paint(boxes, name, anisotropy.grid)
-    marks[~allowed] = -BINDING
-    carried = np.zeros(anisotropy.shape, np.float32)
+    """A window around the bundle, and the level set's probabilities in it.
+
+    `voxels` and `values` are as `Tracker.carry` gives them, and `anisotropy` is zero where no fibre may run.
+    """
+    progress(Step(0, "Finding the surface"))
+    carried = np.zeros(shapes.shape, np.float32)
     carried.reshape(-1)[voxels] = values
-    window = bounds((carried > 0.5) | (marks > 0), _MARGIN)
+    voxel = np.cbrt(1000 * shapes.grid.voxel_ml)
+    sigma = _SIGMA_VOXELS * voxel / shapes.spacing
+    window = bounds((carried > 0) | (marks > 0), np.ceil(REACH_IN_SIGMAS * sigma))
     assert window is not None
-    probability = carried[window]
-    if SIGMA:
-        probability = gaussian(probability, SIGMA)
-    evolution = evolve(
-        probability,
-        anisotropy.spacing,
-        Forces(settings.classifier_weight, settings.edge_weight, settings.curvature_weight),
-        pinned=np.where(abs(marks[window]) == BINDING, marks[window], 0),
+    probability, anisotropy, marks = carried[window], anisotropy[window], marks[window]
+    if settings.preset != "paper":
+        probability = _GAIN * aligned_mean(probability, principal_directions(shapes.array[window]), anisotropy, sigma)
+    unit_mm = min(voxel, _PAPER_VOXEL_MM) if settings.preset == "paper" else voxel
+    d_max = float(shapes.spacing @ shapes.shape) / 8
+    posterior = evolve(
+        probability.clip(0, 1),
+        shapes.spacing,
+        Forces(settings.classifier_weight, settings.edge_weight, settings.curvature_weight, unit_mm=unit_mm),
+        edge_field=edge_field(canny(anisotropy, shapes.spacing), shapes.spacing, d_max)
+        if settings.edge_weight
+        else None,
+        pinned=np.where(abs(marks) == BINDING, marks, 0),
         on_step=lambda done, _: progress(Step(done, "Finding the surface")),
-    )
-    return window, evolution.probability
+    ).probability
+    return window, posterior

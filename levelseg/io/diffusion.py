@@ -22,6 +22,7 @@ def fit_tensors(signals: np.ndarray, strengths: np.ndarray, directions: np.ndarr
     Eigenvalues that noise makes negative become small and positive. Voxels without a signal get a zero tensor.
     """
     design = _design(strengths, directions)
+    _check_fading(signals, strengths * np.square(np.nan_to_num(directions)).sum(axis=1))
     unweighted_fit = design @ np.linalg.pinv(design)
     tensors = np.zeros((*signals.shape[:3], 6), np.float32)
     for number, (plane, fitted) in enumerate(zip(signals, tensors.reshape(len(signals), -1, 6), strict=True)):
@@ -52,6 +53,18 @@ def _design(strengths: np.ndarray, directions: np.ndarray) -> np.ndarray:
             "usually zero."
         )
     return design
+
+
+def _check_fading(signals: np.ndarray, strengths: np.ndarray) -> None:
+    """Diffusion weighting darkens a volume, so b-values in another order than the volumes show."""
+    sample = np.nan_to_num(signals[::2, ::2, ::2], posinf=0, neginf=0)
+    means = sample.mean(axis=(0, 1, 2), dtype=float)
+    weakest, strongest = strengths <= strengths.min() + _UNWEIGHTED, strengths >= 0.9 * strengths.max()
+    if not (weakest & strongest).any() and means[weakest].mean() <= means[strongest].max():
+        raise LevelSegError(
+            "The gradients do not match the volumes: those with the lowest b-value are not the brightest. "
+            "Give the bval and bvec files of this scan, in the volumes' order."
+        )
 
 
 def _make_positive(tensors: np.ndarray) -> None:

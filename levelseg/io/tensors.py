@@ -84,7 +84,7 @@ def _components(path: Path, stored: Stored, order: str | None) -> tuple[np.ndarr
     if order is None:
         raise LevelSegError(
             f"'{path}' does not say in which order its six components are. Give --tensor-order upper (FSL), "
-            "lower (DIPY, ANTs) or diagonal (MRtrix), and --tensor-frame."
+            "lower (DIPY, AFNI) or diagonal (MRtrix), and --tensor-frame."
         )
     return array, _LAYOUTS[order]
 
@@ -100,16 +100,17 @@ def _refuse_override(path: Path, name: str, value: str | None) -> None:
 
 
 def _tensor_axes(path: Path, stored: Stored, frame: str | None) -> np.ndarray:
-    if "measurement frame" in stored.fields and "space" in stored.fields:
+    if "measurement frame" in stored.fields:
         from levelseg.io.nrrd import space_to_ras
 
         _refuse_override(path, "frame", frame)
         # The header lists the frame's columns.
-        return space_to_ras(stored.fields["space"])[:3, :3] @ np.transpose(stored.fields["measurement frame"])[:3, :3]
+        columns = np.transpose(stored.fields["measurement frame"])[:3, :3]
+        return space_to_ras(stored.fields.get("space", "LPS"))[:3, :3] @ columns
     if frame is None:
         raise LevelSegError(
             f"'{path}' does not say along which axes its tensors are given. Give --tensor-frame fsl (FSL, and DIPY "
-            "with FSL's bvecs), voxel (ANTs), ras (MRtrix) or lps."
+            "with FSL's bvecs), ras (MRtrix), lps, or voxel (the image's own axes)."
         )
     return _named_axes(frame, stored.volume)
 

@@ -14,8 +14,9 @@ def extents(fibers: Fibers) -> np.ndarray:
 
 
 def highest_crossed(fibers: Fibers, to_slice: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The highest of a slice's interpolated `values` where each fibre crosses it, or runs within it; else zero.
+    """The highest of a slice's interpolated `values` where each fibre crosses it, or runs within it.
 
+    If none is positive it is the lowest, and without a crossing it is zero.
     `to_slice` takes a fibre's point to the distance from the slice, in its thicknesses, and to its row and column.
     """
     highest = np.zeros(len(fibers.starts), np.float32)
@@ -78,7 +79,8 @@ def _highest_crossed(
             row, column = _coordinate(matrix, 1, points, point), _coordinate(matrix, 2, points, point)
             row += share * (_coordinate(matrix, 1, points, following) - row)
             column += share * (_coordinate(matrix, 2, points, following) - column)
-            out[fiber] = max(out[fiber], _bilinear(values, row, column))
+            value = _bilinear(values, row, column)
+            out[fiber] = max(out[fiber], value) if out[fiber] > 0 or value > 0 else min(out[fiber], value)
 
 
 @kernel

@@ -25,7 +25,7 @@ _ROOT = tuple(
 def tensor_shapes(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The shapes and the fractional anisotropy of a volume of six-channel tensors.
 
-    Both are zero where a tensor is not finite and positive definite.
+    Both are zero where a tensor is not finite and positive definite; elsewhere the anisotropy is above zero.
     """
     shapes = np.zeros((*tensors.shape[:3], SHAPE_CHANNELS), np.float32)
     anisotropy = np.zeros(tensors.shape[:3], np.float32)
@@ -54,7 +54,7 @@ def _shapes(tensors: np.ndarray, shapes: np.ndarray, anisotropy: np.ndarray, sta
             mean, scale = (xx + yy + zz) / 3, 1 / np.sqrt(square)
             shapes[i, 0], shapes[i, 1], shapes[i, 2] = (xx - mean) * scale, xy * scale, xz * scale
             shapes[i, 3], shapes[i, 4] = (yy - mean) * scale, yz * scale
-            anisotropy[i] = np.sqrt(max(1.5 * (1 - 3 * mean * mean / square), 0.0))
+            anisotropy[i] = np.sqrt(max(1.5 * (1 - 3 * mean * mean / square), 1e-30))
 
 
 @inline

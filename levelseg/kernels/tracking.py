@@ -78,36 +78,39 @@ def _cell(position: np.float32, length: int) -> tuple[np.float32, np.float32]:
     return low, clamped - low
 
 
-@kernel
-def _interpolate(
-    shapes: np.ndarray, size: tuple[int, int, int], state: np.ndarray, corners: np.ndarray, first: int, last: int
-) -> None:
-    """Fill in the shapes at the probes of some lanes."""
+@inline
+def _locate(size: tuple[int, int, int], state: np.ndarray, corners: np.ndarray, lane: int) -> None:
+    """Find the first of the eight voxels around a lane's probe, and the weights of all."""
     depth, height, width = size
-    for lane in range(max(first, 0), min(last, _LANES)):
-        z, dz = _cell(state[_PROBE + lane], depth)
-        y, dy = _cell(state[_PROBE + _LANES + lane], height)
-        x, dx = _cell(state[_PROBE + 2 * _LANES + lane], width)
-        corners[lane] = SHAPE_CHANNELS * ((np.int32(z) * height + np.int32(y)) * width + np.int32(x))
-        for corner in range(8):
-            weight = (dz if corner & 4 else _ONE - dz) * (dy if corner & 2 else _ONE - dy)
-            state[_WEIGHTS + corner * _LANES + lane] = weight * (dx if corner & 1 else _ONE - dx)
+    z, dz = _cell(state[_PROBE + lane], depth)
+    y, dy = _cell(state[_PROBE + _LANES + lane], height)
+    x, dx = _cell(state[_PROBE + 2 * _LANES + lane], width)
+    corners[lane] = (np.int32(z) * height + np.int32(y)) * width + np.int32(x)
+    for corner in range(8):
+        weight = (dz if corner & 4 else _ONE - dz) * (dy if corner & 2 else _ONE - dy)
+        state[_WEIGHTS + corner * _LANES + lane] = weight * (dx if corner & 1 else _ONE - dx)
+
+
+@inline
+def _interpolate(
+    shapes: np.ndarray, size: tuple[int, int, int], state: np.ndarray, corners: np.ndarray, lane: int
+) -> None:
+    depth, height, width = size
     column = np.uint64(SHAPE_CHANNELS * (width > 1))
     row = np.uint64(SHAPE_CHANNELS * width * (height > 1))
     plane = np.uint64(SHAPE_CHANNELS * width * height * (depth > 1))
-    for lane in range(max(first, 0), min(last, _LANES)):
-        xx = xy = xz = yy = yz = _ZERO
-        for corner in range(8):
-            at = np.uint64(corners[lane]) + plane * np.uint64(corner >> 2)
-            at += row * np.uint64(corner >> 1 & 1) + column * np.uint64(corner & 1)
-            weight = state[_WEIGHTS + corner * _LANES + lane]
-            xx += weight * shapes[at]
-            xy += weight * shapes[at + np.uint64(1)]
-            xz += weight * shapes[at + np.uint64(2)]
-            yy += weight * shapes[at + np.uint64(3)]
-            yz += weight * shapes[at + np.uint64(4)]
-        state[_SHAPE + lane], state[_SHAPE + _LANES + lane], state[_SHAPE + 2 * _LANES + lane] = xx, xy, xz
-        state[_SHAPE + 3 * _LANES + lane], state[_SHAPE + 4 * _LANES + lane] = yy, yz
+    xx = xy = xz = yy = yz = _ZERO
+    for corner in range(8):
+        at = np.uint64(SHAPE_CHANNELS * corners[lane]) + plane * np.uint64(corner >> 2)
+        at += row * np.uint64(corner >> 1 & 1) + column * np.uint64(corner & 1)
+        weight = state[_WEIGHTS + corner * _LANES + lane]
+        xx += weight * shapes[at]
+        xy += weight * shapes[at + np.uint64(1)]
+        xz += weight * shapes[at + np.uint64(2)]
+        yy += weight * shapes[at + np.uint64(3)]
+        yz += weight * shapes[at + np.uint64(4)]
+    state[_SHAPE + lane], state[_SHAPE + _LANES + lane], state[_SHAPE + 2 * _LANES + lane] = xx, xy, xz
+    state[_SHAPE + 3 * _LANES + lane], state[_SHAPE + 4 * _LANES + lane] = yy, yz
 
 
 @inline
@@ -143,7 +146,10 @@ def _try_steps(
             state[probe] = state[here] + (m00 * x + m01 * y + m02 * z)
             state[probe + _LANES] = state[here + _LANES] + (m10 * x + m11 * y + m12 * z)
             state[probe + 2 * _LANES] = state[here + 2 * _LANES] + (m20 * x + m21 * y + m22 * z)
-        _interpolate(shapes, size, state, corners, np.int64(0), np.int64(_LANES))
+        for lane in range(_LANES):
+            _locate(size, state, corners, lane)
+        for lane in range(_LANES):
+            _interpolate(shapes, size, state, corners, lane)
         for lane in range(_LANES):
             at = _SLOPES + lane
             x, y, z = along(_projector_of(state, lane), state[at], state[at + _LANES], state[at + 2 * _LANES])
@@ -220,7 +226,7 @@ def _track(
     stops: np.ndarray,
 ) -> None:
     """A lane grows its fibre from the middle of its trail, backward and then forward, and then takes a new seed."""
-    state, corners = np.zeros(_STATE_SIZE, np.float32), np.zeros(_LANES, np.int64)
+    state, corners = np.zeros(_STATE_SIZE, np.float32), np.zeros(_LANES, np.int32)
     trails = np.empty((_LANES, 2 * most_steps + 1, 3), np.float32)
     headings = np.empty((_LANES, 3), np.float32)
     seed_of, ways = np.zeros(_LANES, np.int64), np.zeros(_LANES, np.int64)
@@ -262,7 +268,8 @@ def _track(
             elif taken < len(seeds):
                 for axis in range(3):
                     state[_PROBE + axis * _LANES + lane] = trails[lane, most_steps, axis] = seeds[taken, axis]
-                _interpolate(shapes, passable.shape, state, corners, lane, lane + 1)
+                _locate(passable.shape, state, corners, lane)
+                _interpolate(shapes, passable.shape, state, corners, lane)
                 headings[lane, 0], headings[lane, 1], headings[lane, 2] = unsigned(_projector_of(state, lane))
                 seed_of[lane], way = taken, -1
                 taken += 1

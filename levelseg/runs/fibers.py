@@ -13,7 +13,7 @@ from levelseg.runs.run import Extra, Loaded, files_of
 from levelseg.settings.fibers import FiberSettings
 
 if TYPE_CHECKING:
-    from levelseg.fibers.session import FiberResult
+    from levelseg.fibers.result import FiberResult
 
 
 @dataclass(frozen=True)

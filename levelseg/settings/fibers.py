@@ -17,7 +17,7 @@ class FiberSettings(Settings):
         float, 0.1, "Fibres start from, and stay in, voxels whose fractional anisotropy is above this.", range=(0, 1)
     )
     max_turn: float = preset_option(
-        float, "A fibre stops where it turns by more degrees within one voxel.", default=45.0, paper=90.0, range=(1, 90)
+        float, "A fibre stops where it turns by more degrees within one voxel.", default=40.0, paper=90.0, range=(1, 90)
     )
     reach: str = preset_option(
         str,
@@ -33,5 +33,5 @@ class FiberSettings(Settings):
         float, "How strongly the surface snaps to edges.", default=0.0, paper=0.6, range=(0, 5)
     )
     curvature_weight: float = preset_option(
-        float, "How strongly the surface is smoothed.", default=0.05, paper=0.25, range=(0, 5)
+        float, "How strongly the surface is smoothed.", default=0.08, paper=0.25, range=(0, 5)
     )
