@@ -1,6 +1,6 @@
 """Images in any format, in and out. A format's library loads only when a file needs it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -51,14 +51,8 @@ def read_stored(source: Source, series: int | None = None) -> Stored:
 
         return read_series(found)
     path = Path(str(source))
-    with reading(path):
-        if suffix_of(path) in (".nii", ".nii.gz"):
-            from levelseg.io.nifti import read_nifti as read
-        elif suffix_of(path) in (".nrrd", ".seg.nrrd", ".nhdr"):
-            from levelseg.io.nrrd import read_nrrd as read
-        else:
-            from levelseg.io.itk import read_with_itk as read
-        return read(path)
+    with reading(path), np.errstate(all="ignore"):  # A damaged header's numbers are refused later, in words.
+        return _reader(suffix_of(path))(path)
 
 
 def dicom_series(source: Source, series: int | None = None) -> Series | None:
@@ -102,6 +96,24 @@ def write_volume(path: str | Path, volume: Volume, fields: Mapping[str, str] | N
             from levelseg.io.nrrd import write_nrrd
 
             write_nrrd(stage(path), volume, fields)
+
+
+def _reader(suffix: str) -> Callable[[Path], Stored]:
+    if suffix in (".nii", ".nii.gz"):
+        from levelseg.io.nifti import read_nifti
+
+        return read_nifti
+    if suffix in (".nrrd", ".seg.nrrd", ".nhdr"):
+        from levelseg.io.nrrd import read_nrrd
+
+        return read_nrrd
+    if suffix in (".mha", ".mhd"):
+        from levelseg.io.metaimage import read_metaimage
+
+        return read_metaimage
+    from levelseg.io.itk import read_with_itk
+
+    return read_with_itk
 
 
 def _plain(array: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""MetaImage, and every other format that SimpleITK reads."""
+"""Every other format that SimpleITK reads."""
 
 import math
 import re
@@ -8,7 +8,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from levelseg.errors import LevelSegError
-from levelseg.io import metaimage
 from levelseg.io.formats import stem_of, suffix_of
 from levelseg.io.voxels import Stored, arranged, check_claim, damaged, gunzipped, placed
 from levelseg.volume import LPS_TO_RAS, Volume
@@ -16,24 +15,16 @@ from levelseg.volume import LPS_TO_RAS, Volume
 _HEADER_BYTES = {".img": 0, ".gipl": 256, ".mrc": 1024, ".vtk": 0}
 
 
-def read_with_itk(path: Path) -> Stored:
+def read_with_itk(path: Path, image_io: str = "") -> Stored:
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
-    is_metaimage = suffix_of(path) in (".mha", ".mhd")
-    # ITK finds no reader for an upper-case extension by itself.
-    reader.SetImageIO("MetaImageIO" if is_metaimage else reader.GetImageIOFromFileName(str(path)))
+    reader.SetImageIO(image_io or reader.GetImageIOFromFileName(str(path)))
     if not reader.GetImageIO():
         raise LevelSegError(f"'{path}' is not an image in a known format. Give NIfTI, NRRD, MetaImage or DICOM.")
-    if is_metaimage:
-        check_claim(path, [int(length) for length in metaimage.data_file(path)[0]["DimSize"].split()])
     reader.ReadImageInformation()
     shape = [*reader.GetSize(), reader.GetNumberOfComponents()]
     check_claim(path, shape)
-    voxel_bytes = math.prod(shape) * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-    if is_metaimage:
-        metaimage.check_complete(path, voxel_bytes)
-    else:
-        _check_complete(path, voxel_bytes)
+    _check_complete(path, math.prod(shape) * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent())
     image = reader.Execute()
     count = image.GetDimension()
     steps = (np.reshape(image.GetDirection(), (count, count)) * image.GetSpacing()).T[:3, :3]

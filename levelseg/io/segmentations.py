@@ -84,7 +84,7 @@ def check_source(path: str | Path, source: Source | None, series: int | None = N
 
 def _need_highdicom() -> None:
     if not find_spec("highdicom"):
-        raise LevelSegError("DICOM SEG needs highdicom. Install it with: pip install 'levelseg[dicom]'")
+        raise LevelSegError("DICOM SEG needs highdicom. Install it with: pip install highdicom")
 
 
 def _read_label_map(path: Path) -> tuple[Volume, tuple[Segment, ...]]:

@@ -1,6 +1,7 @@
 """Synthetic DICOM whose every pixel tells where in the world it lies."""
 
 import copy
+import itertools
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -9,6 +10,14 @@ from scipy.spatial.transform import Rotation
 
 SECRETS = ("Doe", "Jane", "ID4711", "19700203", "20240506")
 GRADIENT = np.array([7.0, 11.0, 13.0])
+
+
+_SERIALS = itertools.count(10**12)
+
+
+def new_uid():
+    """Of one length, so that a seeded test damages the same bytes in every run."""
+    return f"1.2.3.{next(_SERIALS)}"
 
 
 def item(**elements):
@@ -49,7 +58,7 @@ def make_slices(heights=range(0, 16, 2), tilt=0.0, seed=None, **elements):
         "StudyDate": "20240506",
         "StudyInstanceUID": "1.2.3.20240506",
         "FrameOfReferenceUID": "1.2.3.4",
-        "SeriesInstanceUID": uid.generate_uid(),
+        "SeriesInstanceUID": new_uid(),
         "SeriesDescription": "Jane Doe 20240506",
         "ImageOrientationPatient": decimals(cosines.T[:2].ravel()),
         "PixelSpacing": [0.8, 1.1],
@@ -66,7 +75,7 @@ def make_slices(heights=range(0, 16, 2), tilt=0.0, seed=None, **elements):
     for number, height in enumerate(heights, 1):
         position = decimals(turn @ [-10, -20, height])
         dataset = item(**shared | elements, InstanceNumber=number, ImagePositionPatient=position)
-        dataset.SOPInstanceUID = uid.generate_uid()
+        dataset.SOPInstanceUID = new_uid()
         dataset.file_meta = FileMetaDataset(item(TransferSyntaxUID=uid.ExplicitVRLittleEndian))
         rescale(dataset, 1, 0)
         slices.append(dataset)

@@ -137,6 +137,30 @@ def test_a_truncated_last_slice_is_refused(tmp_path, capfd, syntax):
     assert not capfd.readouterr().err
 
 
+@given(seeds)
+def test_a_damaged_header_gives_a_volume_or_our_error(tmp_path_factory, seed):
+    folder, random = save(tmp_path_factory.mktemp("fuzz"), make_slices(range(3))), np.random.default_rng(seed)
+    file = min(folder.iterdir())
+    whole = np.fromfile(file, np.uint8)
+    for _ in range(4):
+        content = whole.copy()
+        content[random.integers(132, len(whole) - 2 * 40 * 34, 2)] = random.choice(list(b"\0\xff-09e\\"), 2)
+        content.tofile(file)
+        try:
+            assert read_volume(folder).shape[0] >= 2
+        except LevelSegError as error:
+            assert not any(secret in str(error) for secret in SECRETS)
+
+
+def test_jpeg_lossless_needs_no_further_package(tmp_path):
+    image = sitk.GetImageFromArray(make_slices([0])[0].pixel_array)
+    for tag, value in {"0008|0060": "CT", "0020|0037": "1\\0\\0\\0\\1\\0"}.items():
+        image.SetMetaData(tag, value)
+    sitk.WriteImage(image, tmp_path / "a.dcm", useCompression=True, compressor="JPEG")
+    assert pydicom.dcmread(tmp_path / "a.dcm").file_meta.TransferSyntaxUID == uid.JPEGLosslessSV1
+    np.testing.assert_array_equal(read_volume(tmp_path).array[0], sitk.GetArrayFromImage(image))
+
+
 def test_a_header_that_claims_too_much(tmp_path):
     slices = make_slices()
     for dataset in slices:
@@ -298,6 +322,14 @@ def test_an_empty_dicom_seg(tmp_path, segments):
     volume = read_volume(save(tmp_path, make_slices()))
     write_segmentation(tmp_path / "a.dcm", Segmentation(volume.with_array(volume.array < 0), segments), tmp_path)
     assert not pydicom.dcmread(tmp_path / "a.dcm").pixel_array.any()
+
+
+def test_dicom_seg_of_a_series_whose_identifiers_were_blanked(tmp_path):
+    slices = make_slices(StudyInstanceUID="", SeriesInstanceUID="", FrameOfReferenceUID="")
+    result = threshold(read_volume(save(tmp_path, slices)))
+    write_segmentation(tmp_path / "a.dcm", result, tmp_path)
+    np.testing.assert_array_equal(np.uint8([0, 2, 5])[seg_by_slice(tmp_path / "a.dcm", slices)], result.labels.array)
+    assert pydicom.dcmread(tmp_path / "a.dcm").StudyInstanceUID.is_valid
 
 
 def test_dicom_seg_needs_its_source(tmp_path):

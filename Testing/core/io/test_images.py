@@ -157,7 +157,7 @@ def test_a_header_that_claims_too_much_is_refused_under_a_memory_cap(tmp_path):
             path.write_bytes(path.read_bytes().replace(b" 6 5 4\n", f" {side} {side} {side}\n".encode()))
     script = """if True:
         import pathlib, resource, sys
-        from levelseg.io import images, itk, nifti, nrrd
+        from levelseg.io import images, metaimage, nifti, nrrd
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + 2**27,) * 2)
         for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
@@ -323,6 +323,30 @@ def test_forms_of_nrrd(tmp_path, header):
     found = read_volume(teem(tmp_path / "a.nrrd", **header))
     assert_same(found, VOLUME)
     assert found.array.dtype.isnative and found.array.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("lines", "content"),
+    [
+        ("ElementByteOrderMSB = True\nHeaderSize = -1\nElementDataFile = a.raw", b"junk\0\1\0\2"),
+        ("HeaderSize = 3\nElementDataFile = a.raw", b"abc\1\0\2\0junk"),
+        ("BinaryData = False\nElementDataFile = a.raw", b"1 2\n"),
+        ("ElementDataFile = LIST\na.raw", b"\1\0\2\0"),
+    ],
+)
+def test_forms_of_metaimage(tmp_path, lines, content):
+    place = "Position = 1 2 3\nElementSize = 2 3 4\nOrientation = 0 1 0 0 0 1 1 0 0"
+    (tmp_path / "a.mhd").write_text(f"NDims = 3\nDimSize = 2 1 1\n{place}\nElementType = MET_SHORT\n{lines}\n")
+    (tmp_path / "a.raw").write_bytes(content)
+    assert read_volume(tmp_path / "a.mhd").array.tolist() == [[[1, 2]]]
+    assert_same(read_volume(tmp_path / "a.mhd"), itk_read(tmp_path / "a.mhd"))
+
+
+def test_large_compressed_voxels_are_read_in_parts(tmp_path):
+    volume = Volume(np.random.default_rng(0).integers(0, 3, (40, 200, 200), "int16"), np.eye(4))
+    volume.array[10:] = 0
+    for suffix in SUFFIXES[1:]:
+        assert_same(read_volume(itk_write(tmp_path / f"a{suffix}", volume, True)), volume)
 
 
 def test_a_nrrd_header_with_windows_line_ends(tmp_path):

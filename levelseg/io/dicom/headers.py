@@ -51,7 +51,7 @@ def scan(path: Path) -> list[Series]:
     """The series under `path`. Files that are not slices with a position are passed over."""
     by_series: dict[tuple[str, ...], list[_Stack]] = {}
     seen = set()
-    with quiet():
+    with reading(path), quiet():
         for place, file in enumerate(files_under(path), 1):
             for header, frame in _slices(path, file, place):
                 series = _series_key(header)
@@ -61,8 +61,7 @@ def scan(path: Path) -> list[Series]:
                     _stack_for(by_series.setdefault(series, []), header, frame).frames.append(frame)
         # A lone picture of another size or angle inside a series shows where its slices were planned.
         stacks = [s for group in by_series.values() for s in [s for s in group if len(s.frames) > 1] or group]
-        with reading(path):
-            return _described(path, stacks)
+        return _described(path, stacks)
 
 
 def _series_key(header: _Header) -> tuple[str, ...]:

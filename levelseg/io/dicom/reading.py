@@ -22,16 +22,16 @@ _MOST_THREADS = 8
 
 
 def read_series(series: Series) -> Stored:
-    volumes = volumes_of(series)
-    layout = layout_of(series, volumes[0])
     in_colour = len(series.frames[0].shape) == 3
-    if in_colour and len(volumes) > 1:
-        raise LevelSegError(f"'{series}' holds several colour volumes. Export one of them.")
     with reading(series.folder), quiet():
+        volumes = volumes_of(series)
+        layout = layout_of(series, volumes[0])
+        if in_colour and len(volumes) > 1:
+            raise LevelSegError(f"'{series}' holds several colour volumes. Export one of them.")
         pixels = _read_pixels(series)
         arrays = [_assembled([pixels.pop(frame) for frame in frames], layout) for frames in volumes]
         array = arrays[0] if len(arrays) == 1 else np.stack(arrays, axis=-1)
-    return Stored(Volume(array, layout.grid.affine), "channels" if in_colour else "unknown")
+        return Stored(Volume(array, layout.grid.affine), "channels" if in_colour else "unknown")
 
 
 def _read_pixels(series: Series) -> dict[Frame, np.ndarray]:
@@ -84,7 +84,9 @@ def _rescaled(plane: np.ndarray, slope: float, intercept: float) -> np.ndarray:
         return plane
     ends = [int(end) * int(slope) + int(intercept) for end in (plane.min(), plane.max())]
     kind = np.result_type(np.int16, np.min_scalar_type(-1 - max(map(abs, ends))))
-    return (plane.astype(np.promote_types(kind, np.int32)) * int(slope) + int(intercept)).astype(kind)
+    # Whatever overflows on the way wraps back, because the result fits.
+    factor, term = np.array([slope, intercept], np.int64).astype(kind)
+    return plane.astype(kind, copy=False) * factor + term
 
 
 def _assembled(planes: Sequence[np.ndarray], layout: Layout) -> np.ndarray:
