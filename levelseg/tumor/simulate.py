@@ -8,7 +8,7 @@ import numpy as np
 from levelseg.kernels.distance import distance_to
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.resample import resample, shrink
-from levelseg.tumor.prepare import prepare
+from levelseg.tumor.prepare import REFERENCE_ORDER, prepare
 from levelseg.tumor.preprocessing.intensity import white_level
 from levelseg.tumor.preprocessing.linear import placed, rotation
 from levelseg.tumor.preprocessing.scan import clean
@@ -67,7 +67,7 @@ def degrade(case: Case, how: Degradation, random: np.random.Generator) -> Case:
     centre = brain.to_world((np.array(brain.shape) - 1) / 2)
     turn = placed(rotation(*how.turn_degrees * _direction(random)), centre, centre)
     shift = placed(np.eye(3), np.zeros(3), how.shift_mm * _direction(random))
-    reference = next(name for name in ("t1c", "t1", "flair", "t2") if name in case.scans)
+    reference = next(name for name in REFERENCE_ORDER if name in case.scans)
     scans, motions = {}, {}
     for name, scan in case.scans.items():
         angles, offset = random.uniform(-1, 1, (2, 3)) * [[how.motion_degrees], [how.motion_mm]]
@@ -137,7 +137,7 @@ def transplant(case: Case, skull: Skull) -> Case:
     shape = np.add(tight.shape, before + np.round(_AROUND_MM / tight.spacing)).astype(int)
     grid = Grid(tuple(map(int, shape)), tight.affine @ placed(np.eye(3), before, np.zeros(3)))
     brain = resample(case.brain, grid, nearest=True)
-    from_atlas = locate(clean(*next(iter(case.scans.items()))), lambda: None).matrix
+    from_atlas = locate(clean(*next(iter(case.scans.items()))), lambda: None).pose.matrix
     to_skull = skull.from_atlas @ np.linalg.inv(from_atlas)
     bend = _bend(brain, skull.brain, to_skull)
 

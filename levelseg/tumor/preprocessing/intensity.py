@@ -1,6 +1,6 @@
 """Intensity: differences between slices, the bias field, the level of white matter, and fitted templates."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.registration import sample, weighted_products
 from levelseg.kernels.resample import resample, shrink
-from levelseg.tumor.atlas import Atlas, decode, read_layer
-from levelseg.tumor.preprocessing.landmarks import BRAIN_CENTRE, interior, interior_priors, move
+from levelseg.tumor.atlas import Atlas
+from levelseg.tumor.preprocessing.landmarks import BRAIN_CENTRE, depth_on, interior, interior_priors, local_mean, move
 from levelseg.tumor.preprocessing.scan import Scan
 from levelseg.volume import Volume
 
@@ -18,7 +18,6 @@ _POWERS = [powers for powers in product(range(4), repeat=3) if 0 < sum(powers) <
 _RIDGE = np.array([(3e-4, 2e-3, 2e-2)[sum(powers) - 1] for powers in _POWERS])
 _RADIUS_MM = 70.0
 _THICK_SLICE_MM = 2.4
-_SURROUNDINGS_MM = 8.0
 _DARK = 0.1
 
 
@@ -43,21 +42,20 @@ def correct(scan: Scan, matrix: np.ndarray) -> Scan:
     volume = scan.volume
     if volume.spacing.max() > _THICK_SLICE_MM:
         volume = volume.with_array(volume.array / slice_gains(scan.small, matrix))
-        scan = Scan(scan.name, volume, scan.masked)
+        scan = replace(scan, volume=volume)
     gain = bias_gain(scan.small, matrix)
     level = white_level(
         scan.small.with_array(scan.small.array * resample(gain, scan.small.grid, fill=None).array), matrix
     )
     corrected = resample(gain.with_array(gain.array / level), volume.grid, fill=None)
     np.multiply(corrected.array, volume.array, out=corrected.array)
-    return Scan(scan.name, corrected, scan.masked)
+    return replace(scan, volume=corrected)
 
 
 def slice_gains(image: Volume, matrix: np.ndarray) -> np.ndarray:
     """Each thick slice's gain, shaped to divide by: what a smooth trend leaves of the ratios between neighbours."""
     axis = int(np.argmax(image.spacing))
-    depth = decode("depth", read_layer("depth"))
-    brain = resample(depth, image.grid, transform=np.linalg.inv(matrix), antialias=False).array > 5
+    brain = depth_on(image.grid, matrix) > 5
     usable = np.moveaxis(brain & (image.array > _DARK), axis, 0)
     logs = np.moveaxis(np.log(np.maximum(image.array, _DARK)), axis, 0)
     count = len(logs)
@@ -81,19 +79,6 @@ def _polynomials(points: np.ndarray) -> np.ndarray:
     return np.stack([powers[a][0] * powers[b][1] * powers[c][2] for a, b, c in _POWERS])
 
 
-def _local_mean(points: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """A function that averages values at the points over each point's surroundings."""
-    indices = ((points - points.min(axis=0, initial=0)) // _SURROUNDINGS_MM).astype(int)
-    shape = tuple(indices.max(axis=0, initial=0) + 1)
-    cells = np.ravel_multi_index(indices.T, shape)
-
-    def total(values: np.ndarray | None) -> np.ndarray:
-        return gaussian(np.bincount(cells, values, np.prod(shape)).reshape(shape), 1.0).ravel()[cells]
-
-    counts = total(None)
-    return lambda values: total(values) / counts
-
-
 def bias_gain(image: Volume, matrix: np.ndarray) -> Volume:
     """The smooth factor, on a coarse grid, that makes each tissue's peak in the histogram sharpest."""
     priors = interior_priors()
@@ -106,7 +91,7 @@ def bias_gain(image: Volume, matrix: np.ndarray) -> Volume:
     rows = np.vstack([terms, *members, logs], dtype=np.float32)
     ridge = np.diag([*_RIDGE, *[1e-9] * len(members)])
 
-    around = _local_mean(interior().points[usable])
+    around = local_mean(interior().points[usable])
 
     coefficients = np.array([*np.zeros(len(terms)), *(np.median(logs[member]) for member in members)])
     for _ in range(8 if members else 0):

@@ -1,16 +1,21 @@
 """The atlas as sets of points, each of a kind: points of one kind look alike in any sequence."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
 import numpy as np
 
+from levelseg.kernels.filters import gaussian
 from levelseg.kernels.registration import sample
+from levelseg.kernels.resample import resample
 from levelseg.tumor.atlas import decode, read_layer
+from levelseg.volume import Grid
 
 Level = Literal["coarse", "medium", "fine"]
 BRAIN_CENTRE = np.array([0.0, -22.0, 10.0])
+_SURROUNDINGS_MM = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,11 @@ def atlas_at(name: str, points: np.ndarray) -> np.ndarray:
     return sample(decode(name, read_layer(name)), np.eye(4), points)[0]
 
 
+def depth_on(grid: Grid, matrix: np.ndarray) -> np.ndarray:
+    """Each voxel's depth in the brain of an atlas that `matrix` places."""
+    return decode("depth", resample(read_layer("depth"), grid, transform=np.linalg.inv(matrix), antialias=False)).array
+
+
 @cache
 def landmarks(level: Level, stripped: bool) -> Landmarks:
     """Points in the brain and around it, in a head or in the empty space around a stripped brain."""
@@ -54,4 +64,17 @@ def interior() -> Landmarks:
 
 @cache
 def interior_priors() -> dict[str, np.ndarray]:
-    return {name: atlas_at(name, interior().points) for name in ("gm", "wm", "csf")}
+    return {name: atlas_at(name, interior().points) for name in ("gm", "wm", "csf", "depth")}
+
+
+def local_mean(points: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that averages values at the points over each point's surroundings."""
+    indices = ((points - points.min(axis=0, initial=0)) // _SURROUNDINGS_MM).astype(int)
+    shape = tuple(indices.max(axis=0, initial=0) + 1)
+    cells = np.ravel_multi_index(indices.T, shape)
+
+    def total(values: np.ndarray | None) -> np.ndarray:
+        return gaussian(np.bincount(cells, values, np.prod(shape)).reshape(shape), 1.0).ravel()[cells]
+
+    counts = total(None)
+    return lambda values: total(values) / counts

@@ -60,6 +60,10 @@ def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     return left @ right
 
 
+def degrees_of(turn: np.ndarray) -> float:
+    return float(np.degrees(np.arccos(np.clip((np.trace(turn[:3, :3]) - 1) / 2, -1, 1))))
+
+
 def centre_of(matrix: np.ndarray) -> np.ndarray:
     """Where a matrix from the atlas's space puts the middle of the brain."""
     return matrix[:3, :3] @ BRAIN_CENTRE + matrix[:3, 3]

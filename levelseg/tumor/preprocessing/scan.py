@@ -25,12 +25,14 @@ _MARGIN_MM = 24
 class Scan:
     """`volume` is finite float32 in standard axis order, with empty space at 0 and typical tissue near 1.
 
-    `masked` says that all but a brain-sized part of it is exactly empty, as after skull removal.
+    `masked` says that all but a brain-sized part of it is exactly empty, as after skull removal. `unseen` marks the
+    voxels of `small` that are empty although the brain goes on there; registration leaves them out.
     """
 
     name: str
     volume: Volume
     masked: bool
+    unseen: np.ndarray | None = None
 
     @property
     def title(self) -> str:
@@ -49,17 +51,19 @@ class Scan:
         """Values from 0 to 1, compressed so that fat and vessels leave most of the range to the brain."""
         array = self.small.array
         fine = self.small.with_array(np.minimum(1.3 * array / (1 + array), 1))
+        if self.unseen is not None:
+            fine.array[self.unseen] = np.nan
         medium = fine.with_array(gaussian(fine.array, _missing_blur(fine, 2.0)))
         coarse = _shrink_to(medium, 4.0)
         coarse = coarse.with_array(gaussian(coarse.array, _missing_blur(coarse, 3.5)))
         return {"coarse": coarse, "medium": medium, "fine": fine}
 
-    def support(self) -> Volume:
-        """Where a masked scan has data; dark spots within the brain count too."""
-        empty = self.volume.array <= 0
-        border = np.ones_like(empty)
-        border[1:-1, 1:-1, 1:-1] = False
-        return self.volume.with_array(~keep_touching(empty, border))
+
+def support(volume: Volume) -> Volume:
+    """Where a cleaned scan has data: all but the empty space that reaches its border."""
+    border = np.ones(volume.shape, bool)
+    border[1:-1, 1:-1, 1:-1] = False
+    return volume.with_array(~keep_touching(volume.array <= 0, border))
 
 
 def _shrink_to(volume: Volume, millimetres: float) -> Volume:

@@ -1,22 +1,44 @@
 """Find the brain in one scan: the affine alignment of the atlas, from as many starts as it takes."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from levelseg.tumor.preprocessing.landmarks import interior, landmarks, move
-from levelseg.tumor.preprocessing.linear import AFFINE, SIMILARITY, USUAL_SCALE, fit, placed, rotation, score
-from levelseg.tumor.preprocessing.scan import Scan
+from levelseg.kernels.filters import gaussian
+from levelseg.kernels.registration import sample
+from levelseg.tumor.preprocessing.landmarks import depth_on, interior, landmarks, move
+from levelseg.tumor.preprocessing.linear import (
+    AFFINE,
+    SIMILARITY,
+    USUAL_SCALE,
+    degrees_of,
+    fit,
+    nearest_rotation,
+    placed,
+    rotation,
+    score,
+)
+from levelseg.tumor.preprocessing.scan import Scan, support
 
 # Information, in a head and in a stripped brain, above which no further start has been seen to do better.
 _SURE_NATS = (0.35, 0.6)
-_WIDEST_BRAIN = 1.01
+_WIDEST_BRAIN = 1.02
 # The centre of the top 120 mm of the atlas's head or brain. Unlike the centre of the whole, it ignores a neck.
 _CROWN_MM = 120
 _CROWN_CENTRE = (0.0, -18.0, 18.0)
-_FINALISTS = 3
+_NOTABLE_GAP = 0.02
+
+_SIDES = [rotation(*angles, 0) for angles in ((0, 0), (90, 0), (180, 0), (270, 0), (0, 90), (0, 270))]
+_EVERY_WAY = [side @ rotation(-5, 0, yaw) for side in _SIDES for yaw in range(0, 360, 45)]
+_TURNED = [rotation(*angles) for angles in product((-25, 5, 35), (-28, 0, 28), (-28, 0, 28))]
+# A brain's outline fits fairly well the wrong way round, so the first round holds those ways as rivals.
+_USUAL = [rotation(*angles) for angles in ((-10, 0, 0), (20, 0, 0), (0, 0, 180), (0, 180, 0), (180, 0, 0))]
+# Turns of the head, shifts along its axis for a crown that is out of view, how many fits are polished, and the
+# widest turn that the round may settle on.
+_ROUNDS = ((_USUAL, (0,), 1, 35), (_TURNED + _EVERY_WAY, (0,), 3, 181), (_TURNED, (-25, 25, 50), 3, 181))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,47 +56,63 @@ class Pose:
         return self.nats * np.sqrt(self.overlap)
 
 
-def locate(scan: Scan, tick: Callable[[], None]) -> Pose:
+class View(NamedTuple):
+    scan: Scan
+    pose: Pose
+
+
+def locate(scan: Scan, tick: Callable[[], None]) -> View:
     """The best pose, and whether the skull is gone."""
     pose = _search(scan, scan.masked, tick)
     # Part of a head whose air was masked has a brain's volume too, but is wider, and unlike a brain inside.
     if pose.stripped and np.linalg.svd(pose.matrix[:3, :3], compute_uv=False)[:2].mean() > _WIDEST_BRAIN:
         head = _search(scan, False, tick)
-        return head if head.inner > 1.3 * pose.inner else pose
-    return pose
+        pose = head if head.inner > 1.5 * pose.inner else pose
+    return _allow_for_gaps(scan, pose)
+
+
+def measure(scan: Scan, matrix: np.ndarray, stripped: bool, steps: int = 0) -> Pose:
+    """Score a matrix, after that many steps of improving it."""
+    whole = fit(scan.pyramid["medium"], landmarks("medium", stripped), matrix, AFFINE, steps, 0.2)
+    inside = score(scan.pyramid["medium"], interior(), whole.matrix)
+    return Pose(whole.matrix, stripped, whole.nats, inside.nats, inside.overlap)
+
+
+def _polish(scan: Scan, matrix: np.ndarray, stripped: bool) -> Pose:
+    rough = fit(scan.pyramid["coarse"], landmarks("coarse", stripped), matrix, AFFINE, 20, 0.3)
+    return measure(scan, rough.matrix, stripped, steps=20)
 
 
 def _search(scan: Scan, stripped: bool, tick: Callable[[], None]) -> Pose:
     """Widen the search, up to every way in which a head can lie, until a pose is convincing."""
     coarse, marks = scan.pyramid["coarse"], landmarks("coarse", stripped)
     tissue = move(coarse.affine, np.argwhere(coarse.array > 0.35).astype(np.float32)[::5])
+    if not len(tissue):
+        return Pose(np.eye(4), stripped, 0.0, 0.0, 0.0)
     poses: list[Pose] = []
-    for turns, lifts in _rounds():
+    for turns, lifts, finalists, widest_degrees in _ROUNDS:
         fits = []
         for start in (start for turn in turns for start in _starts(tissue, turn, lifts)):
             tick()
             fits.append(fit(coarse, marks, start, SIMILARITY, 20, 0.5))
-        fits.sort(key=lambda candidate: -candidate.merit)
-        for finalist in fits[:_FINALISTS]:
+        for finalist in sorted(fits, key=lambda candidate: -candidate.merit)[:finalists]:
             tick()
-            poses.append(refine(scan, fit(coarse, marks, finalist.matrix, AFFINE, 20, 0.3).matrix, stripped))
-            if poses[-1].merit > _SURE_NATS[stripped]:
-                return poses[-1]
-    return max(poses, key=lambda pose: pose.merit)
+            poses.append(_polish(scan, finalist.matrix, stripped))
+        best = max(poses, key=lambda pose: pose.merit)
+        if best.merit > _SURE_NATS[stripped] and degrees_of(nearest_rotation(best.matrix)) < widest_degrees:
+            break
+    return best
 
 
-def refine(scan: Scan, matrix: np.ndarray, stripped: bool) -> Pose:
-    whole = fit(scan.pyramid["medium"], landmarks("medium", stripped), matrix, AFFINE, 20, 0.2)
-    inside = score(scan.pyramid["medium"], interior(), whole.matrix)
-    return Pose(whole.matrix, stripped, whole.nats, inside.nats, inside.overlap)
-
-
-def _rounds() -> Iterator[tuple[list[np.ndarray], tuple[float, ...]]]:
-    """Turns of the head, and shifts along its axis for a crown that is out of view."""
-    yield [rotation(pitch, 0, 0) for pitch in (-20, 10)], (0,)
-    yield [rotation(*angles) for angles in product((-35, -5, 25), (-28, 0, 28), (-28, 0, 28))], (0, 25)
-    sides = [rotation(*angles, 0) for angles in ((0, 0), (90, 0), (180, 0), (270, 0), (0, 90), (0, 270))]
-    yield [side @ rotation(-5, 0, yaw) for side in sides for yaw in range(0, 360, 45)], (0,)
+def _allow_for_gaps(scan: Scan, pose: Pose) -> View:
+    """Keep a brain that ends in padding, as a resampled slab does, from squeezing the atlas into what is left."""
+    if (sample(scan.small, pose.matrix, interior().points)[0] <= 0).mean() > _NOTABLE_GAP:
+        empty = ~support(scan.small).array
+        for _ in range(3):
+            gap = empty & (depth_on(scan.small.grid, pose.matrix) > 4)
+            scan = replace(scan, unseen=gaussian(gap, 3 / scan.small.spacing) > 0.1)
+            pose = _polish(scan, pose.matrix, pose.stripped)
+    return View(scan, pose)
 
 
 def _starts(tissue: np.ndarray, turn: np.ndarray, lifts: tuple[float, ...]) -> list[np.ndarray]:

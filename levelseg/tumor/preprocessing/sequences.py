@@ -4,39 +4,47 @@ import numpy as np
 
 from levelseg.kernels.registration import sample
 from levelseg.tumor.preprocessing.landmarks import Landmarks, Level, landmarks, move
-from levelseg.tumor.preprocessing.linear import RIGID, centre_of, fit, nearest_rotation, placed, score
+from levelseg.tumor.preprocessing.linear import RIGID, centre_of, fit, nearest_rotation, placed
 from levelseg.tumor.preprocessing.scan import Scan
-from levelseg.tumor.preprocessing.search import Pose
+from levelseg.tumor.preprocessing.search import View
 
 _KINDS = 32
 # Motion below which scans on one grid count as aligned. Stripped ones have been through a pipeline that aligned them.
 _STILL_MM = 0.4
 _STILL_STRIPPED_MM = 2.0
+_SAME_OUTLINE = 0.02
 
 
-def marks_of(scan: Scan, level: Level, points: np.ndarray, matrix: np.ndarray) -> Landmarks:
-    """Landmarks whose kinds are the scan's own intensities at `matrix @ points`."""
-    values = sample(scan.pyramid[level], matrix, points)[0]
-    seen = np.isfinite(values)
-    return Landmarks(points[seen], np.round(values[seen] * (_KINDS - 1)).astype(np.uint8))
+def align_roughly(fixed: View, moving: View) -> np.ndarray:
+    """The rigid matrix from the fixed scan's world to the moving one's, starting from the headers and from the poses."""
+    turn = nearest_rotation(moving.pose.matrix @ np.linalg.inv(fixed.pose.matrix))
+    by_poses = placed(turn, centre_of(fixed.pose.matrix), centre_of(moving.pose.matrix))
+    return _fit_rigid(fixed, moving.scan, [np.eye(4), by_poses], "medium", 0.15)
 
 
-def align(fixed: Scan, fixed_pose: Pose, moving: Scan, moving_pose: Pose, same_grid: bool) -> np.ndarray:
-    """The rigid matrix from the fixed scan's world to the moving one's; exactly the identity if they are aligned."""
-    # Points are measured from the middle of the brain, wherever the scanner put its origin.
-    frame = placed(np.eye(3), np.zeros(3), centre_of(fixed_pose.matrix))
-    to_frame = np.linalg.inv(frame) @ fixed_pose.matrix
-    turn = nearest_rotation(moving_pose.matrix @ np.linalg.inv(fixed_pose.matrix))
-    starts = [frame, placed(turn, np.zeros(3), centre_of(moving_pose.matrix))]
+def align_finely(fixed: View, moving: View, start: np.ndarray, same_grid: bool) -> np.ndarray:
+    """The same to a fraction of a millimetre; exactly the identity for scans that are already aligned."""
+    found = _fit_rigid(fixed, moving.scan, [start], "fine", 0.03)
+    shifts = move((found - np.eye(4)) @ fixed.pose.matrix, landmarks("coarse", True).points)
+    still_mm = _STILL_STRIPPED_MM if fixed.pose.stripped and moving.pose.stripped else _STILL_MM
+    return np.eye(4) if same_grid and np.sqrt((shifts**2).sum(axis=1).mean()) < still_mm else found
 
-    points = move(to_frame, landmarks("medium", True).points)
-    marks, image = marks_of(fixed, "medium", points, frame), moving.pyramid["medium"]
-    start = max(starts, key=lambda matrix: score(image, marks, matrix).merit)
-    start = fit(image, marks, start, RIGID, 25, 0.15).matrix
-    marks = marks_of(fixed, "fine", move(to_frame, landmarks("fine", True).points[::3]), frame)
-    found = fit(moving.pyramid["fine"], marks, start, RIGID, 20, 0.03).matrix
 
-    motion = np.sqrt((move(found - frame, points) ** 2).sum(axis=1).mean())
-    if same_grid and motion < (_STILL_STRIPPED_MM if fixed_pose.stripped and moving_pose.stripped else _STILL_MM):
-        return np.eye(4)
-    return found @ np.linalg.inv(frame)
+def _fit_rigid(fixed: View, moving: Scan, starts: list[np.ndarray], level: Level, precision_mm: float) -> np.ndarray:
+    """Landmarks take their kinds from the fixed scan's intensities, and their origin from the middle of its brain."""
+    frame = placed(np.eye(3), np.zeros(3), centre_of(fixed.pose.matrix))
+    points = landmarks(level, True).points[:: 3 if level == "fine" else 1]
+    points = move(np.linalg.inv(frame) @ fixed.pose.matrix, points)
+    values = sample(fixed.scan.pyramid[level], frame, points)[0]
+    marks = Landmarks(points, np.round(np.nan_to_num(values) * (_KINDS - 1)).astype(np.uint8))[np.isfinite(values)]
+    fits = [fit(moving.pyramid[level], marks, start @ frame, RIGID, 25, precision_mm) for start in starts]
+    return max(fits, key=lambda candidate: candidate.merit).matrix @ np.linalg.inv(frame)
+
+
+def share_outline(first: View, second: View) -> bool:
+    """Whether aligned scans were stripped with one mask, which shows that they are of one head."""
+    if not (first.pose.stripped and second.pose.stripped):
+        return False
+    points = landmarks("fine", True).points
+    one, other = (sample(view.scan.volume, view.pose.matrix, points)[0] > 0 for view in (first, second))
+    return bool((one != other).sum() < _SAME_OUTLINE * one.sum())

@@ -13,7 +13,7 @@ from levelseg.tumor.atlas import Atlas, decode, read_layer
 from levelseg.tumor.preprocessing.landmarks import Level, landmarks, layer_name
 from levelseg.tumor.preprocessing.linear import bins_for
 from levelseg.tumor.preprocessing.scan import Scan
-from levelseg.tumor.preprocessing.search import Pose
+from levelseg.tumor.preprocessing.search import Pose, View
 from levelseg.volume import Grid, Volume
 
 # The level, its number of steps, and the blur in millimetres of each step and of the whole field after it.
@@ -34,6 +34,12 @@ class Warp:
         shifts = [sample(self.field.with_array(self.field.array[..., axis]), np.eye(4), points)[0] for axis in range(3)]
         return points + np.nan_to_num(np.stack(shifts, axis=1))
 
+    def mirror(self) -> np.ndarray:
+        """The reflection of the patient's world in the atlas's midplane."""
+        plane = np.linalg.inv(self.matrix)[0]
+        plane /= np.linalg.norm(plane[:3])
+        return np.eye(4) - 2 * np.outer([*plane[:3], 0], plane)
+
     def atlas_on(self, grid: Grid) -> Atlas:
         inverse = self.field.with_array(-self.field.array)
         for _ in range(5):
@@ -45,7 +51,7 @@ class Warp:
         return Atlas(**{name: decode(name, Volume(moved[..., i], grid.affine)) for i, name in enumerate(names)})
 
 
-def fit_warp(views: Sequence[tuple[Scan, Pose]], matrix: np.ndarray, tick: Callable[[], None]) -> Warp:
+def fit_warp(views: Sequence[View], matrix: np.ndarray, tick: Callable[[], None]) -> Warp:
     """Demons steps on a grid of 6 mm. The poses all stand for `matrix`, each in its own scan's world."""
     nodes = shrink(read_layer(layer_name("fine", True)), 2).grid
     field = np.zeros((3, *nodes.shape), np.float32)
