@@ -5,19 +5,8 @@ import re
 SEQUENCES = ("t1", "t1c", "t2", "flair")
 
 _LABELS = {"seg", "segs", "segm", "segmentation", "label", "labels", "labelmap", "dseg", "truth", "gt", "reference"}
-_NOT_SCANS = _LABELS | {
-    "mask",
-    "brainmask",
-    "defacemask",
-    "phase",
-    "prediction",
-    "probability",
-    "map",
-    "star",
-    "rho",
-    "sub",
-    "subtraction",
-}
+_NOT_SCANS = _LABELS | {"mask", "brainmask", "defacemask", "prediction", "probability"}
+_NOT_SCANS |= {"phase", "map", "star", "rho", "sub", "subtraction"}
 _NOT_SCANS |= {"localizer", "localiser", "scout", "survey", "mip", "swi", "dwi", "adc", "dti", "perfusion", "hemo"}
 _CONTRAST = {"c", "ce", "gd", "gad", "gado", "gadolinium", "contrast", "post", "postcontrast", "km", "enhanced"}
 _NO_CONTRAST = {"n", "pre", "precontrast", "native", "nativ", "non", "noncontrast", "no", "none", "without", "wo"}
