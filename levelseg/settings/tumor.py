@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from levelseg.settings.base import Settings, option
 
+SHIPPED_MODEL_NOTE = (
+    "The shipped model knows adult gliomas before surgery only. LevelSeg is research software, not a medical device."
+)
 STATISTICS = ("logistic", "gaussian", "diagonal")
 _STATISTICS_HELP = "The paper preset's region model: logistic, or Gaussian with full or diagonal covariance."
 

@@ -1,0 +1,27 @@
+"""What a model, or one stage of it, makes of a study."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from levelseg.kernels.resample import resample
+from levelseg.volume import Grid, Volume, bounds
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """Float32 probabilities of the nested regions, of shape (region, *grid.shape). Beyond `grid` they are zero."""
+
+    grid: Grid
+    maps: np.ndarray
+
+    def region(self, region: int) -> Volume:
+        return Volume(self.maps[region], self.grid.affine)
+
+    def on(self, grid: Grid) -> "Belief":
+        return Belief(grid, np.stack([resample(self.region(r), grid).array for r in range(len(self.maps))]))
+
+    def cropped(self) -> "Belief":
+        """Without the margin in which no surface can come to lie."""
+        window = bounds(self.maps[0] > 0.2, 2) or np.s_[:1, :1, :1]
+        return Belief(self.grid.crop(window), self.maps[(slice(None), *window)])

@@ -1,0 +1,117 @@
+"""Boxes that correct a tumour or pick a lesion."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from levelseg.box import BINDING_SHARE, Box
+from levelseg.kernels.components import keep_touching, label_components
+from levelseg.kernels.distance import distance_to
+from levelseg.kernels.filters import gaussian
+from levelseg.kernels.resample import resample
+from levelseg.learn.classifier import sigmoid
+from levelseg.learn.logitboost import fit_logitboost
+from levelseg.progress import Progress, Step
+from levelseg.tumor.belief import Belief
+from levelseg.tumor.parts import rank_of_name
+from levelseg.tumor.study import WHOLE, Study
+from levelseg.volume import Grid, Volume
+
+_MIN_REACH_MM = 10.0
+_SAMPLES = 1500
+_RIM_ODDS = 20.0
+
+
+def demands(box: Box, regions: int) -> Iterator[tuple[int, bool]]:
+    """The nested regions about which a box says something, and whether it lies inside each."""
+    if box.role != "limit":
+        rank = 0 if box.role == "background" else rank_of_name(box.name)
+        for region in range(1 if rank is None else regions):
+            yield region, rank is None or region < rank
+
+
+def thickened(box: Box, grid: Grid) -> Box:
+    """The box with no side shorter than a voxel of the grid on which it was drawn."""
+    return replace(box, size=np.maximum(box.size, np.abs(np.linalg.solve(box.axes, grid.affine[:3, :3])).max(axis=1)))
+
+
+def covered(box: Box, grid: Grid, share: float = 1.0) -> np.ndarray:
+    mask = np.zeros(grid.shape, bool)
+    window, inside = box.cover(grid, share)
+    mask[window] = inside
+    return mask
+
+
+def pins(boxes: Sequence[Box], grid: Grid, regions: int) -> np.ndarray:
+    """Int8 (region, ...): positive where a voxel must lie inside, and negative where it must lie outside."""
+    pinned = np.zeros((regions, *grid.shape), np.int8)
+    if limits := [box for box in boxes if box.role == "limit"]:
+        pinned[:, ~np.any([covered(box, grid) for box in limits], axis=0)] = -1
+    for box in (box for box in boxes if box.role != "limit"):
+        (window, whole), (centre, binding) = box.cover(grid), box.cover(grid, BINDING_SHARE)
+        pinned[(slice(None), *window)][:, whole] = 0
+        for region, inside in demands(box, regions):
+            pinned[region][centre][binding] = 1 if inside else -1
+    return pinned
+
+
+def correct(belief: Belief, study: Study, boxes: Sequence[Box], regions: range, progress: Progress) -> Belief:
+    """Carry each box over the error that it touches, in the given regions. `belief` lies on the study's grid."""
+    coarse = study.at(2)
+    looks = np.stack([look for scan in coarse.sequences.values() for look in (scan, gaussian(scan, 1))])
+    maps = belief.maps.copy()
+    for number, box in enumerate(boxes):
+        progress(Step(number / len(boxes), "Applying the boxes"))
+        for region, inside in demands(box, len(maps)):
+            if region not in regions:
+                continue
+            current = resample(Volume(maps[region], belief.grid.affine), coarse.grid).array
+            domain = coarse.brain
+            if region != WHOLE:
+                domain = resample(Volume(maps[region - 1], belief.grid.affine), coarse.grid).array > 0.5
+            error = _find_error(box, coarse.grid, looks, current, domain, inside)
+            share = resample(Volume(error, coarse.grid.affine), belief.grid).array
+            maps[region] = np.maximum(maps[region], share * study.brain) if inside else maps[region] * (1 - share)
+            window, marked = box.cover(belief.grid)
+            odds, part = _RIM_ODDS if inside else 1 / _RIM_ODDS, maps[region][window]
+            sure = part[marked].clip(0.02, 0.98)
+            part[marked] = odds * sure / (odds * sure + 1 - sure)
+    return Belief(belief.grid, np.minimum.accumulate(maps))
+
+
+def _find_error(
+    box: Box, grid: Grid, looks: np.ndarray, current: np.ndarray, domain: np.ndarray, inside: bool
+) -> np.ndarray:
+    """The probability that a voxel is wrong as the box's are: it looks like them, lies near, and is attached."""
+    wrong = domain & ((current > 0.5) != inside)
+    marked = covered(box, grid)
+    seeds = wrong & marked
+    # A box that mostly agrees with the result holds no error but its own rim.
+    if np.count_nonzero(seeds) <= 0.1 * np.count_nonzero(marked) and not (seeds & covered(box, grid, 0.5)).any():
+        return np.zeros_like(current)
+    away = distance_to(seeds, grid.spacing) / np.float32(max(_MIN_REACH_MM, box.size.max()))
+    score = 2 - 2 * away
+    near = wrong & (away < 4)
+    others = [np.flatnonzero(side & (away > 1)) for side in (near, wrong)]
+    if others[0].size:
+        picks = [_evenly(np.flatnonzero(seeds), 2 * _SAMPLES), *(_evenly(side, _SAMPLES) for side in others)]
+        rows = looks.reshape(len(looks), -1)
+        trees = fit_logitboost(rows[:, np.concatenate(picks)], np.arange(4 * _SAMPLES) < 2 * _SAMPLES, rounds=12)
+        score = np.full(current.shape, -4, np.float32)
+        score[near] = trees.logit(looks[:, near]) - away[near] + (-0.5 if inside else 0.5)
+    error = sigmoid(2 * score) * wrong
+    error[seeds] = np.maximum(error[seeds], 0.7)
+    # Voxels that are already right count as changed, so that no seam is left between them and the error.
+    error = gaussian(np.where(domain & ~wrong if inside else ~wrong, gaussian(error, 0.8) * 2, error).clip(0, 1), 0.5)
+    found = keep_touching(wrong & (error > 0.5), seeds)
+    if not inside:
+        pieces, sizes = label_components(wrong)
+        mostly_wrong = np.bincount(pieces[found], minlength=len(sizes)) > sizes / 2
+        found |= mostly_wrong[pieces]
+        error[mostly_wrong[pieces]] = 1
+    return np.maximum(error * (gaussian(found, 0.7) > 0.02), (gaussian(found, 0.7) * 1.5).clip(0, 1) * ~wrong)
+
+
+def _evenly(values: np.ndarray, count: int) -> np.ndarray:
+    return values[np.linspace(0, len(values) - 1, count).astype(int)]
