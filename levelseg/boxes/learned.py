@@ -14,6 +14,7 @@ from levelseg.kernels.components import keep_touching
 from levelseg.kernels.edges import canny, edge_field, to_grey
 from levelseg.kernels.resample import resample
 from levelseg.kernels.window import resize
+from levelseg.learn.classifier import sigmoid
 from levelseg.progress import Progress, Step
 from levelseg.volume import Volume, Window
 
@@ -49,7 +50,7 @@ class LearnedEvidence:
         return Estimate(window, probability, painted, cache(partial(_edge_field, channels, self._grey, marks, window)))
 
     def weigh(self, cues: np.ndarray, window: Window) -> np.ndarray:
-        return _probability(self._weigher.logit(cues))
+        return sigmoid(self._weigher.logit(cues))
 
 
 class LookalikeEvidence:
@@ -68,7 +69,7 @@ class LookalikeEvidence:
         appearance = Appearance(channels, painted)
         beside = (earlier > 0.02) & (earlier < 0.3) | (painted < 0)
         others = np.r_[pick(beside)[::2], pick(earlier < 0.3)[::2]]
-        alike = _probability(appearance.classify(pick((earlier > 0.7) | (painted > 0)), others))
+        alike = sigmoid(appearance.classify(pick((earlier > 0.7) | (painted > 0)), others))
         probability = np.maximum(alike * (painted >= 0), earlier)
         return Estimate(window, probability, painted, cache(partial(_edge_field, channels, self._grey, marks, window)))
 
@@ -93,10 +94,6 @@ def _paint(marks: Marks, window: Window, shape: tuple[int, ...]) -> np.ndarray:
 def _carried(estimate: Estimate, marks: Marks, window: Window, shape: tuple[int, ...]) -> np.ndarray:
     before = Volume(estimate.probability, estimate.grid_in(marks.grid).affine)
     return resample(before, marks.grid.crop(window).resized(shape)).array
-
-
-def _probability(logit: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(0.5 * logit)
 
 
 def _edge_field(channels: np.ndarray, grey: str, marks: Marks, window: Window) -> np.ndarray:

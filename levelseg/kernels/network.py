@@ -5,77 +5,14 @@ output channels of eight voxels in vector registers, which the compiler does not
 """
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
 
 from levelseg.kernels.runtime import kernel, split
+from levelseg.kernels.vectors import LANES, add_product, load, store_at_least
 
-LANES = 16
 INSIDE = np.s_[1:-1, 1:-1, 1:-1]
 _VOXELS = 8
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-
-
-class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("levelseg_vector")
-
-
-@register_model(_VectorType)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
-
-
-_vector = _VectorType()
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """The address of `array[index]`, which are an intrinsic's first two arguments."""
-    return builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
-
-
-def _spread(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-
-
-@intrinsic
-def _load(typing_context: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
-
-    return _vector(array, types.intp), generate
-
-
-@intrinsic
-def _add_product(typing_context: Any, array: Any, index: Any, weights: Any, total: Any) -> Any:
-    """`total + array[index] * weights`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value = _spread(builder, builder.load(_address(context, builder, signature, arguments)))
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
-        return builder.call(fused, [value, *arguments[2:]])
-
-    return _vector(array, types.intp, _vector, _vector), generate
-
-
-@intrinsic
-def _store_at_least(typing_context: Any, array: Any, index: Any, values: Any, floor: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        least = _spread(builder, arguments[3])
-        raised = builder.select(builder.fcmp_ordered(">", arguments[2], least), arguments[2], least)
-        address = _address(context, builder, signature, arguments)
-        builder.store(raised, builder.bitcast(address, _VECTOR.as_pointer()), align=4)
-
-    return types.void(array, types.intp, _vector, types.float32), generate
 
 
 def empty_map(shape: tuple[int, ...], channels: int) -> np.ndarray:
@@ -134,19 +71,19 @@ def _convolve(
             s2, s3 = sources[group, 2] * channels, sources[group, 3] * channels
             s4, s5 = sources[group, 4] * channels, sources[group, 5] * channels
             s6, s7 = sources[group, 6] * channels, sources[group, 7] * channels
-            t0 = t1 = t2 = t3 = t4 = t5 = t6 = t7 = _load(bias, block)
+            t0 = t1 = t2 = t3 = t4 = t5 = t6 = t7 = load(bias, block)
             at = block * len(taps) * run
             for tap in range(len(taps)):
                 for k in range(taps[tap] * channels, taps[tap] * channels + run):
-                    w = _load(weights, at)
+                    w = load(weights, at)
                     at += LANES
-                    t0, t1 = _add_product(features, s0 + k, w, t0), _add_product(features, s1 + k, w, t1)
-                    t2, t3 = _add_product(features, s2 + k, w, t2), _add_product(features, s3 + k, w, t3)
-                    t4, t5 = _add_product(features, s4 + k, w, t4), _add_product(features, s5 + k, w, t5)
-                    t6, t7 = _add_product(features, s6 + k, w, t6), _add_product(features, s7 + k, w, t7)
+                    t0, t1 = add_product(features, s0 + k, w, t0), add_product(features, s1 + k, w, t1)
+                    t2, t3 = add_product(features, s2 + k, w, t2), add_product(features, s3 + k, w, t3)
+                    t4, t5 = add_product(features, s4 + k, w, t4), add_product(features, s5 + k, w, t5)
+                    t6, t7 = add_product(features, s6 + k, w, t6), add_product(features, s7 + k, w, t7)
             totals = (t0, t1, t2, t3, t4, t5, t6, t7)
             for voxel in range(_VOXELS):
-                _store_at_least(result, targets[group, voxel] * outputs + block, totals[voxel], floor)
+                store_at_least(result, targets[group, voxel] * outputs + block, totals[voxel], floor)
 
 
 @kernel
