@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import nibabel
 import nrrd
@@ -74,7 +74,23 @@ def on_phantoms(_: Path) -> None:
                 print(f"{make.__name__}, noise {noise:g}, {preset}: Dice {least:.3f}")
 
 
-def against_dipy(data: Path) -> None:
+class Agreement(NamedTuple):
+    """How far 99.9% of the positive tensors' anisotropies and directions are from DIPY's."""
+
+    file: str
+    positive_share: float
+    anisotropy: float
+    degrees: float
+
+    @classmethod
+    def of(cls, file: str, tensors: np.ndarray, anisotropy: np.ndarray, directions: np.ndarray) -> Self:
+        shapes, ours = (array[0, 0] for array in tensor_shapes(tensors[None, None]))
+        gaps = np.abs(ours - anisotropy)[ours > 0]
+        angles = np.degrees(np.linalg.norm(np.cross(principal_directions(shapes), directions), axis=1))[ours > 0.1]
+        return cls(file, len(gaps) / len(ours), float(np.percentile(gaps, 99.9)), float(np.percentile(angles, 99.9)))
+
+
+def against_dipy(data: Path) -> list[Agreement]:
     folder = data / BRAINS[0]
     image: Any = nibabel.load(folder / "dwi.nii.gz")
     strengths, directions = read_bvals_bvecs(str(folder / "dwi.bval"), str(folder / "dwi.bvec"))
@@ -84,21 +100,14 @@ def against_dipy(data: Path) -> None:
     # DIPY leaves the gradients in the file's frame, which for FSL's files has left-handed voxel axes.
     axes = image.affine[:3, :3] / image.header.get_zooms()[:3]
     fitted = read_tensors(folder / "dwi.nii.gz").array.swapaxes(0, 2)[head]
-    print_agreement("dwi.nii.gz", fitted, fit.fa, fit.evecs[..., 0] @ (axes * [-np.sign(np.linalg.det(axes)), 1, 1]).T)
+    expected = fit.evecs[..., 0] @ (axes * [-np.sign(np.linalg.det(axes)), 1, 1]).T
     stored = read_tensors(folder / "tensor.nrrd").array
     stored = stored[stored.any(axis=3)]
     values, vectors = decompose_tensor(matrices_of(stored).astype(float))
-    print_agreement("tensor.nrrd", stored, fractional_anisotropy(values), vectors[..., 0])
-
-
-def print_agreement(name: str, tensors: np.ndarray, anisotropy: np.ndarray, directions: np.ndarray) -> None:
-    shapes, ours = (array[0, 0] for array in tensor_shapes(tensors[None, None]))
-    gaps = np.abs(ours - anisotropy)[ours > 0]
-    sines = np.linalg.norm(np.cross(principal_directions(shapes), directions), axis=1)[ours > 0.1]
-    print(
-        f"{name}: {len(gaps):,} positive tensors of {len(ours):,}; in 99.9% FA is within "
-        f"{np.percentile(gaps, 99.9):.1e} of DIPY's, and the direction {np.degrees(np.percentile(sines, 99.9)):.3f}°"
-    )
+    return [
+        Agreement.of("dwi.nii.gz", fitted, fit.fa, expected),
+        Agreement.of("tensor.nrrd", stored, fractional_anisotropy(values), vectors[..., 0]),
+    ]
 
 
 def neighbours(tensors: Volume, boxes: Sequence[Box]) -> dict[str, np.ndarray]:
@@ -227,9 +236,9 @@ def beside_dipy(data: Path) -> None:
             print(row)
 
 
-PARTS = {
+PARTS: dict[str, Callable[[Path], None]] = {
     "phantoms": on_phantoms,
-    "dipy": against_dipy,
+    "dipy": lambda data: print(*against_dipy(data), sep="\n"),
     "callosum": on_callosum,
     "speed": at_paper_size,
     "tracking": beside_dipy,

@@ -17,10 +17,11 @@ from levelseg.kernels.tensors import tensor_shapes
 from levelseg.kernels.tracking import Stepping
 from levelseg.progress import Progress, Step, portion, silent
 from levelseg.settings.fibers import FiberSettings
+from levelseg.tensors import COLUMNS, ROWS
 from levelseg.volume import Volume, bounds
 
 _DEFAULTS = FiberSettings()
-_LEAST_VALID_SHARE = 0.03  # Tensors fitted to air may fail, but in a wrong order of components nearly all do.
+_LEAST_VALID_SHARE = 0.03
 _KEPT_SLICES = 8
 
 
@@ -104,11 +105,9 @@ class FiberSession:
     @cached_property
     def _measures(self) -> tuple[Volume, np.ndarray]:
         shapes, anisotropy = tensor_shapes(self._tensors.array)
-        sample = self._tensors.array[::2, ::2, ::2]
-        filled = np.count_nonzero(np.isfinite(sample).all(axis=3) & sample.any(axis=3))
-        if not anisotropy.any() or np.count_nonzero(anisotropy[::2, ::2, ::2]) < _LEAST_VALID_SHARE * filled:
+        if not anisotropy.any() or _are_no_tensors(self._tensors.array[::3, ::3, ::3], anisotropy[::3, ::3, ::3]):
             raise LevelSegError(
-                "The image holds hardly any positive tensor. Check that it is a tensor image, and --tensor-order."
+                "The image holds too few positive tensors. Check that it is a tensor image, and --tensor-order."
             )
         return self._tensors.with_array(shapes), anisotropy
 
@@ -144,6 +143,14 @@ def segment_fibers(
 ) -> FiberResult:
     """One run of a `FiberSession`."""
     return FiberSession(tensors).segment(boxes, settings, progress)
+
+
+def _are_no_tensors(channels: np.ndarray, anisotropy: np.ndarray) -> bool:
+    """Fits to air may fail, so a minority of positive tensors is enough, unless the diagonal seems misplaced."""
+    filled = channels[np.isfinite(channels).all(axis=3) & channels.any(axis=3)]
+    positives, valid = np.count_nonzero(filled > 0, axis=0), np.count_nonzero(anisotropy)
+    misplaced = positives[ROWS == COLUMNS].min() < positives[ROWS != COLUMNS].max()
+    return bool(valid < (0.5 if misplaced else _LEAST_VALID_SHARE) * len(filled))
 
 
 def _notes(

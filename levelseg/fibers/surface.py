@@ -5,6 +5,7 @@ import numpy as np
 from levelseg.fibers.marks import BINDING
 from levelseg.kernels.aligned import REACH_IN_SIGMAS, aligned_mean
 from levelseg.kernels.edges import canny, edge_field
+from levelseg.kernels.filters import gaussian
 from levelseg.kernels.levelset import Forces, evolve
 from levelseg.kernels.tensors import principal_directions
 from levelseg.progress import Progress, Step
@@ -14,6 +15,7 @@ from levelseg.volume import Volume, Window, bounds
 _SIGMA_VOXELS = 1.2
 _GAIN = 2.5
 """Noise ends or diverts more than half of a bundle's fibres before they reach the slice."""
+_ENCLOSED = 0.55
 _PAPER_VOXEL_MM = 1.0
 """About the pixel of the paper's scan. Taken per voxel of a coarser one, its weights would smooth a bundle away."""
 
@@ -41,6 +43,9 @@ def bundle_posterior(
     probability, anisotropy, marks = carried[window], anisotropy[window], marks[window]
     if settings.preset != "paper":
         probability = _GAIN * aligned_mean(probability, principal_directions(shapes.array[window]), anisotropy, sigma)
+        # Noise makes tensors negative where anisotropy is highest, which would leave holes in a bundle's core.
+        around = gaussian(probability > 0.5, sigma / 2)
+        probability[(anisotropy == 0) & (around > _ENCLOSED)] = 1
     unit_mm = min(voxel, _PAPER_VOXEL_MM) if settings.preset == "paper" else voxel
     d_max = float(shapes.spacing @ shapes.shape) / 8
     posterior = evolve(

@@ -87,7 +87,7 @@ def _fit(
         strongest = total = 0.0
         for n in range(count):
             strongest, total = max(strongest, signals[voxel, n]), total + signals[voxel, n]
-        if not (strongest > 0 and np.isfinite(total)):
+        if not (strongest > 0 and abs(total) < np.inf):
             continue
         for n in range(count):
             logs[n] = np.log(max(signals[voxel, n] / strongest, _FAINTEST))

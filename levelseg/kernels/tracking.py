@@ -175,7 +175,7 @@ def _judge_steps(rules: np.ndarray, state: np.ndarray) -> None:
             gap += difference * difference
             turn += (end - state[at]) * (end - state[at])
         error = step * np.sqrt(gap) * np.float32(1 / 24)
-        sharp = np.sqrt(turn) > max_turn * step
+        sharp = np.sqrt(turn) > max_turn * (step if step < _ONE else _ONE)
         factor = _SAFETY * np.sqrt(np.sqrt(tolerance / error))
         factor = _MOST_SHRINKING if sharp | (factor < _MOST_SHRINKING) else factor
         following = step * (factor if factor < _MOST_GROWTH else _MOST_GROWTH)
