@@ -1,0 +1,1 @@
+"""The module's logic, panel and self-test."""

@@ -1,0 +1,5 @@
+foreach(key HOMEPAGE CONTRIBUTORS DESCRIPTION ICONURL SCREENSHOTURLS DEPENDS)
+  if("${EXTENSION_${key}}" STREQUAL "")
+    message(FATAL_ERROR "EXTENSION_${key} is not set")
+  endif()
+endforeach()
