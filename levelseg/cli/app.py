@@ -1,5 +1,7 @@
 """Which commands there are, and how each one ends."""
 
+import atexit
+import gc
 import signal
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -75,4 +77,5 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, by default the process's own, and exit with its status."""
+    atexit.register(gc.freeze)  # Spares the search through all of numba's objects for garbage at the exit.
     app(arguments, prog_name="levelseg")

@@ -18,6 +18,7 @@ from levelseg.report.writing import Report
 
 DOUBTFUL_DICE = 0.7
 _THUMBNAIL = (420, 140)
+_IN_TABLES = ("lesions", "lesion_count", "whole_ml", "parts_ml")
 _JOBS = {"boxes": "Segmentation from boxes", "tumor": "Brain tumour segmentation", "fibers": "Fibre bundles"}
 
 
@@ -42,7 +43,7 @@ class Entry:
             return []
         doubts = list(self.record["doubts"])
         if not any(segment["volume_ml"] for segment in self.record["segments"]):
-            doubts.append("Nothing was found.")
+            doubts.append("Nothing was found." + " That does not rule a tumour out." * (self.record["job"] == "tumor"))
         if self.dice is not None and self.dice < DOUBTFUL_DICE:
             doubts.append("It agrees poorly with its reference.")
         return doubts
@@ -57,7 +58,7 @@ def write_case(path: Path, report: Report) -> None:
         [(view.caption, _embedded(view.picture("jpeg"), "jpeg")) for view in views]
         for views in (report.views, alignment_views(result, report.image))
     )
-    details = {key: value for key, value in record["details"].items() if key != "lesions"}
+    details = {key: value for key, value in record["details"].items() if key not in _IN_TABLES}
     facts = {"Settings": record["settings"], "Details": record["grid"] | details}
     facts |= {"Seconds": record["timings"], "Versions": record["versions"]}
     _write(

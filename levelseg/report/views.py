@@ -11,6 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from PIL import Image
+from scipy.ndimage import binary_fill_holes
 
 from levelseg.box import Colour
 from levelseg.report.planes import PIXELS, Place, Plane, places
@@ -112,8 +113,9 @@ def _windowed(values: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
 
 
 def _draw_outlines(axes: Axes, outlines: Outlines, values: np.ndarray) -> None:
-    for value, colour in outlines.colours.items():
-        mask = values > 0 if value is None else values == value
+    masks = [(values > 0 if value is None else values == value, colour) for value, colour in outlines.colours.items()]
+    # Neighbours share a border. The smaller comes last, so that a part within another keeps its colour.
+    for mask, colour in sorted(masks, key=lambda pair: -binary_fill_holes(pair[0]).sum()):
         if mask.any():
             # The padding closes an outline that reaches the picture's edge.
             edges = np.arange(-1, PIXELS + 1)

@@ -4,7 +4,6 @@ import io
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import pytest
@@ -68,9 +67,9 @@ def contents(folder):
     return {path: path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
 
 
-@cache
 def demo_folder(tmp_path_factory):
     """The demo, run once for all tests, which must not change it."""
-    folder = tmp_path_factory.mktemp("shared") / "demo"
-    succeed("demo", "-o", folder)
+    folder = tmp_path_factory.getbasetemp() / "demo"
+    if not (folder / "synthetic_tumor.png").exists():
+        succeed("demo", "-o", folder)
     return folder

@@ -82,6 +82,13 @@ def test_a_full_disk_at_the_last_output_keeps_all_earlier_ones(case, monkeypatch
     assert contents(case) == before
 
 
+def test_compiling_is_announced_once(case, tmp_path):
+    words = [*PROGRAM, "compare", *[case / "reference.nii.gz"] * 2]
+    fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    errors = [subprocess.run(words, env=fresh, capture_output=True, text=True, check=True).stderr for _ in range(2)]
+    assert [text.count("Compiling") for text in errors] == [1, 0]
+
+
 def test_a_terminal_shows_a_bar(case):
     ours, theirs = pty.openpty()
     words = [*PROGRAM, *boxes_words(case), "-o", case / "out.nii"]

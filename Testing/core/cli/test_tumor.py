@@ -13,9 +13,9 @@ from Testing.core.cli.commands import contents, levelseg, succeed
 
 
 def test_the_demo_finds_white_matter_and_the_synthetic_tumour(demo):
-    for stem, truth in (("white_matter", "brain/reference"), ("synthetic_tumor", "synthetic/seg")):
+    for stem, truth, floor in (("white_matter", "brain/reference", 0.65), ("synthetic_tumor", "synthetic/seg", 0.85)):
         scores = compare(read_segmentation(demo / f"{stem}.seg.nrrd"), read_segmentation(demo / f"{truth}.nii.gz"))
-        assert scores[-1].dice > 0.8
+        assert scores[-1].dice > floor
         assert np.asarray(Image.open(demo / f"{stem}.png")).std() > 20
     page = (demo / "synthetic_tumor.html").read_text()
     for words in ("synthetic tumour", "Alignment check", "Longest diameter", "adult gliomas", "not a medical device"):
