@@ -15,8 +15,9 @@ from levelseg.learn.logistic import fit_logistic
 from levelseg.learn.logitboost import fit_logitboost
 from levelseg.settings.fibers import FiberSettings
 
+# Squared cosines between directions.
 _ALIKE, _UNLIKE, _SEAM = np.cos(np.radians([20, 45, 25])) ** 2
-_FAINT = 0.3
+_FAINT = 0.3  # Of the boxes' anisotropy.
 _TYPICAL_PERCENTILE = 75
 _MOST_SAMPLES = 2000
 _RIM_LOG_ODDS = 2.0

@@ -23,12 +23,12 @@ def fit_tensors(signals: np.ndarray, strengths: np.ndarray, directions: np.ndarr
     """
     design = _design(strengths, directions)
     _check_fading(signals, strengths * np.square(np.nan_to_num(directions)).sum(axis=1))
-    unweighted_fit = design @ np.linalg.pinv(design)
+    inverse = np.ascontiguousarray(np.linalg.pinv(design))
     tensors = np.zeros((*signals.shape[:3], 6), np.float32)
     for number, (plane, fitted) in enumerate(zip(signals, tensors.reshape(len(signals), -1, 6), strict=True)):
         progress(Step(number / len(signals), "Fitting tensors"))
         values = plane.astype(np.float64, order="C").reshape(-1, len(design))
-        split(_fit, len(values), values, design, unweighted_fit, fitted)
+        split(_fit, len(values), values, design, inverse, fitted)
         _make_positive(fitted)
     return tensors / np.float32(strengths.max())
 
@@ -78,11 +78,9 @@ def _make_positive(tensors: np.ndarray) -> None:
 
 
 @kernel
-def _fit(
-    signals: np.ndarray, design: np.ndarray, first_fit: np.ndarray, out: np.ndarray, start: int, stop: int
-) -> None:
+def _fit(signals: np.ndarray, design: np.ndarray, inverse: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
     count = len(design)
-    logs, system = np.empty(count), np.empty((_UNKNOWNS, _UNKNOWNS + 1))
+    logs, first, system = np.empty(count), np.empty(_UNKNOWNS), np.empty((_UNKNOWNS, _UNKNOWNS + 1))
     for voxel in range(start, stop):
         strongest = total = 0.0
         for n in range(count):
@@ -91,11 +89,14 @@ def _fit(
             continue
         for n in range(count):
             logs[n] = np.log(max(signals[voxel, n] / strongest, _FAINTEST))
-        system[:] = 0
+        system[:], first[:] = 0, 0
+        for i in range(_UNKNOWNS):
+            for n in range(count):
+                first[i] += inverse[i, n] * logs[n]
         for n in range(count):
             predicted = 0.0
-            for m in range(count):
-                predicted += first_fit[n, m] * logs[m]
+            for i in range(_UNKNOWNS):
+                predicted += design[n, i] * first[i]
             weight = np.exp(2 * predicted)
             for i in range(_UNKNOWNS):
                 weighted = weight * design[n, i]

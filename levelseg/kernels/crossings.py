@@ -20,7 +20,7 @@ def highest_crossed(fibers: Fibers, to_slice: np.ndarray, values: np.ndarray) ->
     `to_slice` takes a fibre's point to the distance from the slice, in its thicknesses, and to its row and column.
     """
     highest = np.zeros(len(fibers.starts), np.float32)
-    matrix, plane = np.ascontiguousarray(to_slice[:3], np.float32), np.require(values, np.float32, "CW")
+    matrix, plane = np.ascontiguousarray(to_slice[:3], np.float32), np.require(values, np.float32, ["C", "W"])
     _highest_crossed(fibers.points, fibers.starts, fibers.stops, matrix, plane, highest)
     return highest
 
@@ -28,7 +28,7 @@ def highest_crossed(fibers: Fibers, to_slice: np.ndarray, values: np.ndarray) ->
 def passes_through(fibers: Fibers, mask: np.ndarray) -> np.ndarray:
     """Whether each fibre meets a voxel of `mask`."""
     meets = np.zeros(len(fibers.starts), bool)
-    _passes_through(fibers.points, fibers.starts, fibers.stops, np.require(mask, bool, "CW"), meets)
+    _passes_through(fibers.points, fibers.starts, fibers.stops, np.require(mask, bool, ["C", "W"]), meets)
     return meets
 
 
@@ -51,7 +51,7 @@ def _coordinate(matrix: np.ndarray, axis: int, points: np.ndarray, point: int) -
 
 
 @inline
-def _bilinear(values: np.ndarray, row: float, column: float) -> float:
+def _bilinear(values: np.ndarray, row: np.float32, column: np.float32) -> float:
     if not (0 <= row < values.shape[0] - 1 and 0 <= column < values.shape[1] - 1):
         return 0.0
     i, j = int(row), int(column)

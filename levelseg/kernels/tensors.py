@@ -13,7 +13,7 @@ Symmetric = tuple[np.float32, np.float32, np.float32, np.float32, np.float32, np
 
 SHAPE_CHANNELS = 5
 _TINY = np.float32(1e-30)
-_ZERO, _HALF, _ONE, _TWO, _THIRD = np.float32([0, 0.5, 1, 2, 1 / 3])
+_ZERO, _HALF, _ONE, _TWO, _THIRD = map(np.float32, (0, 0.5, 1, 2, 1 / 3))
 # The largest root of x³ - 3x = 2r is smooth in √(1 + r), so a short polynomial gives it to single precision.
 _ROOT = tuple(
     np.polynomial.Chebyshev.interpolate(lambda s: 2 * np.cos(np.arccos(s * s - 1) / 3), 7, (0, np.sqrt(2)))
@@ -29,14 +29,14 @@ def tensor_shapes(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     shapes = np.zeros((*tensors.shape[:3], SHAPE_CHANNELS), np.float32)
     anisotropy = np.zeros(tensors.shape[:3], np.float32)
-    flat = np.require(tensors, np.float32, "CW").reshape(-1, 6)
+    flat = np.require(tensors, np.float32, ["C", "W"]).reshape(-1, 6)
     split(_shapes, len(flat), flat, shapes.reshape(-1, SHAPE_CHANNELS), anisotropy.reshape(-1))
     return shapes, anisotropy
 
 
 def principal_directions(shapes: np.ndarray) -> np.ndarray:
     """The unit eigenvector of each shape's largest eigenvalue, with either sign; zero if there is none."""
-    flat = np.require(shapes, np.float32, "CW").reshape(-1, SHAPE_CHANNELS)
+    flat = np.require(shapes, np.float32, ["C", "W"]).reshape(-1, SHAPE_CHANNELS)
     directions = np.empty((len(flat), 3), np.float32)
     _directions(flat, directions)
     return directions.reshape(*shapes.shape[:-1], 3)

@@ -20,16 +20,16 @@ _POSITION, _PROBE, _SLOPES, _WEIGHTS, _SHAPE, _STEP, _NEXT_STEP, _VERDICT, _STAT
 )
 _SLOPE = 3 * _LANES
 _TABLEAU = np.array([[1 / 3, 0, 0, 0], [-1 / 3, 1, 0, 0], [1, -1, 1, 0], [1 / 8, 3 / 8, 3 / 8, 1 / 8]], np.float32)
-_ACCEPT, _RETRY, _STOP = np.float32([0, 1, 2])
-_ZERO, _HALF, _ONE, _THREE, _FOUR = np.float32([0, 0.5, 1, 3, 4])
-_SAFETY, _MOST_GROWTH, _MOST_SHRINKING = np.float32([0.8, 2, 0.3])
+_ACCEPT, _RETRY, _STOP = map(np.float32, (0, 1, 2))
+_ZERO, _HALF, _ONE, _THREE, _FOUR = map(np.float32, (0, 0.5, 1, 3, 4))
+_SAFETY, _MOST_GROWTH, _MOST_SHRINKING = map(np.float32, (0.8, 2, 0.3))
 
 
 @dataclass(frozen=True)
 class Stepping:
     """Lengths are in voxels, meaning the side of a cube of one voxel's volume; `max_turn` is in degrees per voxel."""
 
-    max_turn: float = 45.0
+    max_turn: float = 40.0
     tolerance: float = 0.02
     shortest: float = 0.5
     longest: float = 3.0
@@ -51,8 +51,8 @@ class Field:
     """Tensor shapes (see `tensors`) to track through. Fibres stop before a voxel that is not `passable`."""
 
     def __init__(self, shapes: np.ndarray, grid: Grid, passable: np.ndarray) -> None:
-        self._shapes = np.require(shapes, np.float32, "CW").reshape(-1)
-        self._passable = np.require(passable, bool, "CW")
+        self._shapes = np.require(shapes, np.float32, ["C", "W"]).reshape(-1)
+        self._passable = np.require(passable, bool, ["C", "W"])
         voxel = abs(np.linalg.det(grid.affine[:3, :3])) ** (1 / 3)
         self._to_index = np.ascontiguousarray(voxel * np.linalg.inv(grid.affine[:3, :3]), np.float32)
 
@@ -62,8 +62,10 @@ class Field:
         most_steps = sum(self._passable.shape)
         points = np.empty((len(seeds) * (2 * most_steps + 1), 3), np.float32)
         starts, stops = np.empty((2, len(seeds)), np.int64)
-        rules = np.float32([np.radians(stepping.max_turn), stepping.tolerance, stepping.shortest, stepping.longest])
-        origins = np.require(seeds, np.float32, "CW")
+        rules = np.array(
+            [np.radians(stepping.max_turn), stepping.tolerance, stepping.shortest, stepping.longest], np.float32
+        )
+        origins = np.require(seeds, np.float32, ["C", "W"])
         _track(self._shapes, self._passable, self._to_index, rules, most_steps, origins, points, starts, stops)
         return Fibers(points[: stops.max(initial=0)], starts, stops)
 
@@ -232,6 +234,7 @@ def _track(
     seed_of, ways = np.zeros(_LANES, np.int64), np.zeros(_LANES, np.int64)
     tails, tips = np.zeros(_LANES, np.int64), np.zeros(_LANES, np.int64)
     first_step = min(max(_ONE, rules[2]), rules[3])
+    # A lane's way is -1 or 1, or 0 without a seed.
     taken = finished = written = 0
     while finished < len(seeds):
         for lane in range(_LANES):

@@ -223,3 +223,10 @@ def test_a_scalar_image_or_shuffled_components_are_refused(channels, message):
     tensors = phantoms.arc(NOISE).tensors
     with pytest.raises(LevelSegError, match=message):
         segment_fibers(tensors.with_array(tensors.array[..., channels]), [ARC_BOX])
+
+
+def test_too_many_slices_are_refused():
+    grid = phantoms.centred_grid((260, 3, 3))
+    tensors = phantoms.tensors(grid, (np.ones(grid.shape, bool), (1.0, 0, 0)))
+    with pytest.raises(LevelSegError, match="more than 250 slices"):
+        segment_fibers(tensors, [box("rod", (x - 125.5, 0, 0), (1, 2, 2)) for x in range(251)])
