@@ -9,7 +9,6 @@ from levelseg.boxes.marks import Marks, lengths
 from levelseg.boxes.paper_features import PaperFeatures
 from levelseg.boxes.windows import allowed_window
 from levelseg.errors import LevelSegError
-from levelseg.kernels.gabor import Bank
 from levelseg.learn.logitboost import fit_logitboost
 from levelseg.progress import Progress, Step, portion
 from levelseg.volume import Volume, Window
@@ -19,16 +18,20 @@ MAX_VALUES = 2**28
 
 _SAMPLES = 15_000
 _UNLIKE_SIGMAS = 3
-_LEAST_UNLIKE_SHARE = 0.2
+_LEAST_BACKGROUND_SHARE = 0.2
+_ANCHORS = 64
 _MARKS_WEIGHT = 0.1
 _ROUNDS, _DEPTH, _SHRINKAGE = 30, 4, 0.5
 
+_Group = tuple[np.ndarray, bool, float]
+"""Training voxels, whether they are the object, and their weight in all."""
+
 
 class PaperEvidence:
-    """`grey` says how colour becomes grey for edges. `bank` replaces the paper's Gabor filters."""
+    """`grey` says how colour becomes grey for edges."""
 
-    def __init__(self, image: Volume, grey: str, bank: Bank | None = None) -> None:
-        self._image, self._grey, self._bank = image, grey, bank
+    def __init__(self, image: Volume, grey: str) -> None:
+        self._image, self._grey = image, grey
         self._known: tuple[Window, PaperFeatures] | None = None
 
     def estimate(self, marks: Marks, previous: Estimate | None, progress: Progress) -> Estimate:
@@ -38,19 +41,10 @@ class PaperEvidence:
         painted = marks.paint(window) if previous is None else previous.painted
         # A limit says where to look, not what the background is like.
         taught = _without_limits(marks).paint(window) if marks.limit else painted
-        rng = np.random.default_rng(0)
-        inside, outside = _draw(taught > 0, rng), _draw(taught < 0, rng)
-        if previous is not None:
-            groups = [(inside, True, _MARKS_WEIGHT), (outside, False, _MARKS_WEIGHT)]
-            found = previous.probability > 0.5
-            rest = ~found & (painted == taught)
-            share = np.count_nonzero(found) / found.size
-            groups += [(_draw(found, rng), True, share), (_draw(rest, rng), False, 1 - share)]
+        if previous is None:
+            groups = _first_groups(features, taught, marks.grid.spacing)
         else:
-            if not outside.size:
-                outside = _guess_background(features, inside, _draw(taught == 0, rng), taught.shape, marks)
-            groups = [(inside, True, 1), (outside, False, 1)]
-
+            groups = _later_groups(taught, previous.probability > 0.5, painted == taught)
         voxels = np.concatenate([group for group, _, _ in groups])
         labels = np.concatenate([np.full(group.size, label) for group, label, _ in groups])
         weights = np.concatenate([np.full(group.size, weight / max(group.size, 1)) for group, _, weight in groups])
@@ -71,7 +65,7 @@ class PaperEvidence:
                 )
             self._known = None
             d_max = float(self._image.spacing @ self._image.shape) / 8
-            self._known = window, PaperFeatures(self._image.crop(window), self._grey, d_max, progress, self._bank)
+            self._known = window, PaperFeatures(self._image.crop(window), self._grey, d_max, progress)
         return self._known[1]
 
 
@@ -94,20 +88,37 @@ def _draw(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.sort(tried[mask.reshape(-1)[tried]])
 
 
-def _guess_background(
-    features: PaperFeatures, inside: np.ndarray, unmarked: np.ndarray, shape: tuple[int, ...], marks: Marks
-) -> np.ndarray:
-    """Unmarked voxels whose intensity is unlike the object's and, if those are few, the farthest as well."""
-    if not unmarked.size:
-        return unmarked
-    own = features.intensities(inside)
-    low, middle, high = np.quantile(own, [0.16, 0.5, 0.84], axis=1, keepdims=True)
-    chosen = (np.abs(features.intensities(unmarked) - middle) > _UNLIKE_SIGMAS * (high - low) / 2).any(axis=0)
-    if chosen.mean() < _LEAST_UNLIKE_SHARE:
+def _first_groups(features: PaperFeatures, taught: np.ndarray, spacing: np.ndarray) -> list[_Group]:
+    """The marks and, because boxes show little of a scan, unmarked voxels whose intensity is unlike the object's.
+
+    Without background marks, the other unmarked voxels count as object; if that is nearly all of them, intensity
+    tells nothing, and the voxels farthest from the marks stand in for the background instead.
+    """
+    rng = np.random.default_rng(0)
+    inside, outside, unmarked = (_draw(mask, rng) for mask in (taught > 0, taught < 0, taught == 0))
+    low, middle, high = np.quantile(features.intensities(inside), [0.16, 0.5, 0.84], axis=1, keepdims=True)
+    unlike = (np.abs(features.intensities(unmarked) - middle) > _UNLIKE_SIGMAS * (high - low) / 2).any(axis=0)
+    groups: list[_Group] = [(inside, True, 1), (unmarked[unlike], False, 1)]
+    if outside.size:
+        groups.append((outside, False, 1))
+    elif unlike.sum() >= _LEAST_BACKGROUND_SHARE * unlike.size:
+        groups.append((unmarked[~unlike], True, 1))
+    else:
         points, anchors = (
-            np.column_stack(np.unravel_index(voxels, shape)) * marks.grid.spacing
-            for voxels in (unmarked, inside[:: -(-inside.size // 64)])
+            np.column_stack(np.unravel_index(voxels, taught.shape)) * spacing
+            for voxels in (unmarked, inside[:: -(-inside.size // _ANCHORS)])
         )
         distances = np.linalg.norm(points[:, None] - anchors, axis=2).min(axis=1)
-        chosen |= distances >= np.quantile(distances, 1 - _LEAST_UNLIKE_SHARE)
-    return unmarked[chosen]
+        groups.append((unmarked[distances >= np.quantile(distances, 1 - _LEAST_BACKGROUND_SHARE)], False, 1))
+    return groups
+
+
+def _later_groups(taught: np.ndarray, found: np.ndarray, allowed: np.ndarray) -> list[_Group]:
+    """The last result and the rest, weighted by their volumes so that the object does not swell, and the marks."""
+    rng, share = np.random.default_rng(0), np.count_nonzero(found) / found.size
+    return [
+        (_draw(found, rng), True, share),
+        (_draw(allowed & ~found, rng), False, 1 - share),
+        (_draw(taught > 0, rng), True, _MARKS_WEIGHT),
+        (_draw(taught < 0, rng), False, _MARKS_WEIGHT),
+    ]

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from levelseg.kernels.edges import canny, edge_field, to_grey
-from levelseg.kernels.gabor import COLOUR_BANK, GREY_BANK, Bank, block_shape, gabor_features
+from levelseg.kernels.gabor import COLOUR_BANK, GREY_BANK, block_shape, gabor_features
 from levelseg.kernels.runtime import each, thread_count
 from levelseg.learn.classifier import Classifier, sigmoid
 from levelseg.progress import Progress, Step
@@ -19,7 +19,7 @@ _OUTLIER_SPANS = 16
 class PaperFeatures:
     """The features of `image`, and its edge field clamped at `d_max` millimetres. Voxels go by their flat index."""
 
-    def __init__(self, image: Volume, grey: str, d_max: float, progress: Progress, bank: Bank | None = None) -> None:
+    def __init__(self, image: Volume, grey: str, d_max: float, progress: Progress) -> None:
         self._spacing, self._grey, self._d_max = image.spacing, grey, d_max
         channels = np.moveaxis(image.array if image.array.ndim == 4 else image.array[..., None], 3, 0)
         self._levels = np.empty(channels.shape, np.uint16)
@@ -28,7 +28,7 @@ class PaperFeatures:
         self._textures = gabor_features(
             self._levels,
             self._spacing,
-            bank or (GREY_BANK if image.channels == 1 else COLOUR_BANK),
+            GREY_BANK if image.channels == 1 else COLOUR_BANK,
             _LEVELS,
             lambda done: progress(Step(done, "Measuring textures")),
         )
