@@ -22,7 +22,7 @@ class PaperFeatures:
     def __init__(self, image: Volume, grey: str, d_max: float, progress: Progress) -> None:
         self._spacing, self._grey, self._d_max = image.spacing, grey, d_max
         channels = np.moveaxis(image.array if image.array.ndim == 4 else image.array[..., None], 3, 0)
-        self._levels = np.empty(channels.shape, np.uint16)
+        self._levels: np.ndarray = np.empty(channels.shape, np.uint16)
         self._steps = np.array(each(lambda pair: _to_levels(*pair), zip(channels, self._levels, strict=True)))
         self._block = block_shape(self._spacing)
         self._textures = gabor_features(
@@ -94,7 +94,7 @@ def _to_levels(channel: np.ndarray, levels: np.ndarray) -> float:
     bottom, top = np.quantile(sample, [0.001, 0.999])
     if bottom < top:  # A few wild voxels must not squeeze all others into one level.
         low, high = max(low, bottom - _OUTLIER_SPANS * (top - bottom)), min(high, top + _OUTLIER_SPANS * (top - bottom))
-    step = max(high - low, np.finfo(np.float32).tiny) / (_LEVELS - 1)
+    step = max(high - low, float(np.finfo(np.float32).tiny)) / (_LEVELS - 1)
     for plane, target in zip(channel, levels, strict=True):
         scaled = (plane.astype(float) - low) / step + 0.5
         if finite is not True:

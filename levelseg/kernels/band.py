@@ -6,7 +6,7 @@ only the chunks in or beside which something moved in the step before.
 
 import numpy as np
 
-from levelseg.kernels.runtime import inline, kernel, split
+from levelseg.kernels.runtime import inline, kernel, split, thread_count, threads
 
 _CHUNK = 16
 _CHUNKS_WORTH_THREADS = 20_000
@@ -23,7 +23,7 @@ def _padded(array: np.ndarray, scale: float, offset: float) -> np.ndarray:
     """`scale * array + offset` in the solver's layout, with -1 around it."""
     depth, height, width = array.shape
     field = np.empty((depth + 2, height + 2, -(-(width + 2) // _CHUNK) * _CHUNK), np.float32)
-    _pad(np.require(array, np.float32, "CW"), np.float32(scale), np.float32(offset), field)
+    _pad(np.require(array, np.float32, ["C", "W"]), np.float32(scale), np.float32(offset), field)
     return field
 
 
@@ -52,7 +52,7 @@ class Front:
         self.level = level[1:-1, 1:-1, 1 : self._width + 1]
         drive[:, :, 0] = drive[:, :, self._width + 1 :] = _PINNED
         if pinned is not None:
-            _pin(np.require(pinned, np.int8, "CW"), level, drive)
+            _pin(np.require(pinned, np.int8, ["C", "W"]), level, drive)
         self._field = None
         if edge_field is not None:
             self._field = _padded(edge_field, 1, 0)
@@ -67,15 +67,11 @@ class Front:
     def step(self, inverse_spacing: np.ndarray, weights: np.ndarray, smoothing: np.ndarray, tolerance: float) -> None:
         """Move, then smooth. `weights` are those of classifier, edge and curvature, then mu."""
         moving = self.awake, _CHUNK, self._level, self._drive, self._advanced
-        for phase, settings, written in (
-            (_advance, (self._field, inverse_spacing, weights), self._advanced),
-            (_smooth, (smoothing, np.float32(tolerance), self._moved), self._level),
-        ):
-            if self.awake.size < _CHUNKS_WORTH_THREADS:
-                phase(*moving, *settings, 0, self.awake.size)
-            else:
-                split(phase, self.awake.size, *moving, *settings)
-            self._close(written)
+        with threads(1 if self.awake.size < _CHUNKS_WORTH_THREADS else thread_count()):
+            split(_advance, self.awake.size, *moving, self._field, inverse_spacing, weights)
+            self._close(self._advanced)
+            split(_smooth, self.awake.size, *moving, smoothing, np.float32(tolerance), self._moved)
+            self._close(self._level)
         self.awake = _wake(self._moved, self._inner)
 
     def _close(self, field: np.ndarray) -> None:
@@ -84,7 +80,7 @@ class Front:
 
 
 @kernel
-def _pad(array: np.ndarray, scale: float, offset: float, field: np.ndarray) -> None:
+def _pad(array: np.ndarray, scale: np.float32, offset: np.float32, field: np.ndarray) -> None:
     depth, height, width = array.shape
     for z in range(depth + 2):
         for y in range(height + 2):
@@ -236,7 +232,7 @@ def _smooth(
     drive: np.ndarray,
     advanced: np.ndarray,
     smoothing: np.ndarray,
-    tolerance: float,
+    tolerance: np.float32,
     moved: np.ndarray,
     start: int,
     stop: int,

@@ -22,7 +22,7 @@ def keep_touching(mask: np.ndarray, seeds: np.ndarray, *, diagonal: bool = False
         raise ValueError(f"Seeds of shape {seeds.shape} do not fit a mask of shape {mask.shape}.")
     row_starts, runs, pieces = _find_pieces(mask, diagonal)
     touched = np.zeros(pieces.max(initial=0) + 1, bool)
-    split(_mark_touched, len(mask), row_starts, runs, pieces, np.require(seeds, bool, "CW"), touched)
+    split(_mark_touched, len(mask), row_starts, runs, pieces, np.require(seeds, bool, ["C", "W"]), touched)
     kept = np.zeros(mask.shape, bool)
     split(_paint, len(kept), row_starts, runs, touched[pieces], kept)
     return kept
@@ -30,7 +30,7 @@ def keep_touching(mask: np.ndarray, seeds: np.ndarray, *, diagonal: bool = False
 
 def _find_pieces(mask: np.ndarray, diagonal: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's first run, each run's start and stop along the last axis, and each run's label."""
-    voxels = np.require(mask, bool, "CW").view(np.uint8)
+    voxels = np.require(mask, bool, ["C", "W"]).view(np.uint8)
     depth, height, _ = voxels.shape
     row_starts = np.zeros(depth * height + 1, np.int64)
     split(_count_runs, depth, voxels, row_starts[1:])

@@ -9,7 +9,7 @@ from levelseg.kernels.runtime import kernel, split
 def distance_to(mask: np.ndarray, spacing: ArrayLike) -> np.ndarray:
     """Float32 millimetres from each voxel to the nearest non-zero voxel of a 3D mask; infinite if there is none."""
     across, down, along = np.broadcast_to(np.asarray(spacing, float), 3).tolist()
-    targets = np.require(mask, bool, "CW")
+    targets = np.require(mask, bool, ["C", "W"])
     distances = np.empty(targets.shape, np.float32)
     if distances.size:
         split(_count_planes, targets.shape[1], targets, distances)

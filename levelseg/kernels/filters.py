@@ -30,7 +30,7 @@ def separable(array: np.ndarray, taps: Sequence[ArrayLike]) -> np.ndarray:
     weights = [np.array(along, np.float32) for along in taps]
     if array.ndim != 3 or len(weights) != 3 or any(w.size % 2 == 0 for w in weights):
         raise ValueError("A separable filter needs a 3D array and three filters of odd length.")
-    source = np.require(array, np.float32, "CW")
+    source = np.require(array, np.float32, ["C", "W"])
     filtered = np.empty(source.shape, np.float32)
     if filtered.size:
         split(_filter_planes, len(source), source.reshape(-1), *weights, filtered)

@@ -146,8 +146,8 @@ def _encode(
     sines: np.ndarray,
     mean: np.ndarray,
     constant: float,
-    sign: float,
-    gain: float,
+    sign: np.float32,
+    gain: np.float32,
     codes: np.ndarray,
 ) -> None:
     """Average the magnitudes over the planes of each block, and store their fourth root."""

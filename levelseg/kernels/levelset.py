@@ -125,8 +125,8 @@ def classifier_energy(posterior: np.ndarray, probability: np.ndarray, spacing: A
 
 def edge_energy(posterior: np.ndarray, edge_field: np.ndarray | None, spacing: ArrayLike) -> float:
     """Liu and Yu's equation 5, in square millimetres: the edge field summed over the surface, or else its area."""
-    values = np.require(posterior, np.float32, "CW")
-    field = np.ones_like(values) if edge_field is None else np.require(edge_field, np.float32, "CW")
+    values = np.require(posterior, np.float32, ["C", "W"])
+    field = np.ones_like(values) if edge_field is None else np.require(edge_field, np.float32, ["C", "W"])
     if field.shape != values.shape:
         raise ValueError(f"An edge field of shape {field.shape} does not fit probabilities of shape {values.shape}.")
     sums = np.zeros(len(values))
