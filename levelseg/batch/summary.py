@@ -18,7 +18,7 @@ def write_summary(path: Path, tasks: Sequence[Task], outcomes: Sequence[Outcome]
     rows = [_row(task, outcome) for task, outcome in zip(tasks, outcomes, strict=True)]
     columns = list(dict.fromkeys([*_FIRST_COLUMNS, *(column for row in rows for column in row)]))
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        lines = [columns, *([row.get(column) for column in columns] for row in rows)]
+        lines: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
         csv.writer(file).writerows(map(_cell, line) for line in lines)
 
 
@@ -41,4 +41,4 @@ def _cell(value: Any) -> Any:
     """Text becomes one line, in which a quote mark stands before whatever could start a formula."""
     if isinstance(value, str):
         return _FORMULA_START.sub(r"\1'", re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", value))
-    return round(value, 4) if isinstance(value, float) else value
+    return float(f"{value:.6g}") if isinstance(value, float) else value

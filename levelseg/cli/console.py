@@ -119,12 +119,13 @@ def run_and_show(job: "Job", outputs: "Outputs", truth: Path | None = None) -> N
 
 
 def show_record(record: Mapping[str, Any]) -> None:
-    from levelseg.report.tables import score_table
+    from levelseg.report.tables import millilitres, score_table
 
     for segment in record["segments"]:
-        say(f"{segment['name']} (label {segment['label']}): {segment['volume_ml']:.2f} mL")
+        say(f"{segment['name']} (label {segment['label']}): {millilitres(segment['volume_ml'])} mL")
     for number, lesion in enumerate(record["details"].get("lesions", ()), 1):
-        say(f"Lesion {number}: {lesion['volume_ml']:.2f} mL, longest diameter {lesion['diameter_mm']:.0f} mm")
+        volume = millilitres(lesion["volume_ml"])
+        say(f"Lesion {number}: {volume} mL, longest diameter {lesion['diameter_mm']:.0f} mm")
     if record["scores"]:
         say_table(score_table(record["scores"]))
     for note in record["notes"]:

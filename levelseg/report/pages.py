@@ -13,7 +13,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from levelseg.report.tables import score_table
+from levelseg.report.tables import millilitres, score_table
 from levelseg.report.writing import Report
 
 DOUBTFUL_DICE = 0.7
@@ -90,6 +90,7 @@ def _write(path: Path, template: str, job: str, **values: Any) -> None:
     environment = Environment(
         loader=PackageLoader("levelseg.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
+    environment.filters["ml"] = millilitres
     environment.filters["css"] = lambda colour: "#" + "".join(f"{round(255 * part):02x}" for part in colour)
     page = environment.get_template(template).render(job=job, subject=_JOBS[job], **values)
     path.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""Scores as rows of text, the same on the terminal and on a page."""
+"""Figures as text, the same on the terminal and on a page."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,6 +13,11 @@ MEASURES = {
     "reference_volume_ml": ("Reference mL", ".2f"),
 }
 """Each measure's key in a record, its heading and its number format."""
+
+
+def millilitres(volume: float) -> str:
+    """Two decimals, or as many more as a small animal's organ needs."""
+    return f"{volume:.2g}" if 0 < volume < 0.1 else f"{volume:.2f}"
 
 
 def score_table(scores: Sequence[Mapping[str, Any]]) -> list[list[str]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,10 +19,14 @@ from levelseg.report.planes import PIXELS, Place, Plane, places
 from levelseg.result import Result, Segmentation
 from levelseg.volume import Volume
 
-_BACKDROPS = {"t1c": "T1c", "flair": "FLAIR", "t2": "T2", "t1": "T1", "anisotropy": "Fractional anisotropy"}
+_BACKDROPS = {"t1c": "T1c", "flair": "FLAIR", "t2": "T2", "t1": "T1", "anisotropy": "the anisotropy map"}
 _WHITE, _CYAN = (1.0, 1.0, 1.0), (0.2, 0.85, 1.0)
 _LETTER_PLACES = ((0.035, 0.5), (0.965, 0.5), (0.5, 0.96), (0.5, 0.035))
-_TEXT = {"color": "white", "path_effects": [withStroke(linewidth=2.5, foreground="black")], "va": "center"}
+_TEXT: dict[str, Any] = {
+    "color": "white",
+    "path_effects": [withStroke(linewidth=2.5, foreground="black")],
+    "va": "center",
+}
 
 
 @dataclass(frozen=True, eq=False)

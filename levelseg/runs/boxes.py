@@ -39,7 +39,7 @@ class BoxJob:
         if self.series and len(self.series) != len(self.images):
             raise LevelSegError("Give --series once for each image, in the images' order.")
         boxes = read_boxes(*self.boxes) if self.boxes else []
-        positions = self.series or [None] * len(self.images)
+        positions: Sequence[int | None] = self.series or [None] * len(self.images)
         sources = [dicom_series(path, n) or path for path, n in zip(self.images, positions, strict=True)]
         image = self._stack([read_volume(source, channels=self.channels, frame=self.frame) for source in sources])
         seeds = read_segmentation(self.seeds, image.grid) if self.seeds else None

@@ -38,13 +38,13 @@ class Scans:
             raise LevelSegError(f"'{self.folder}' is a file. Say which sequence it is: --t1, --t1c, --t2 or --flair.")
         if not self.folder and not self.named:
             raise LevelSegError("There is no scan. Give a case folder, or any of --t1, --t1c, --t2 and --flair.")
-        chosen = {name: n for name, n in self.series.items() if name in SEQUENCES and name not in self.named}
+        chosen = {name: n for name, n in self.series.items() if name in SEQUENCES and not (n and name in self.named)}
         found = find_case(self.folder, chosen) if self.folder else TumorCase({})
         scans = found.scans | {name: self.source(name, path) for name, path in self.named.items()}
         return TumorCase(scans, found.seg, tuple(note for note in found.notes if note.split()[0] not in self.named))
 
     def source(self, name: str, path: Path) -> Source:
-        return dicom_series(path, self.series.get(name)) or path
+        return dicom_series(path, self.series.get(name) or None) or path
 
     def read(self) -> dict[str, Volume]:
         return {name: read_volume(source, frame=self.frames.get(name)) for name, source in self.case.scans.items()}
