@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from levelseg.box import check_boxes
 from levelseg.errors import LevelSegError
 from levelseg.io.cases import TumorCase, find_case
 from levelseg.io.images import Source, dicom_series, read_volume, write_volume
@@ -85,6 +86,9 @@ class TumorJob:
         else:
             reference = self.reference or next(name for name in REFERENCE_ORDER if name in scans)
             source, image = sources[reference], scans[reference]
+        # The job checks boxes against the brain, but only after the preprocessing.
+        if not all(any(box.cover(scan.grid)[1].any() for scan in scans.values()) for box in boxes):
+            check_boxes(boxes, image.grid)
         return Loaded(
             lambda progress: segment_tumor(scans, boxes, self.settings, progress, self.model, reference),
             image,

@@ -71,6 +71,7 @@ REFUSALS = {
     "series of what": ("tumor case --series 3 -o out.nii", "--series t1c=2"),
     "frame": ("tumor --t1 case/t1.nii.gz --frame 2 -o out.nii", "no frame 2"),
     "twice": ("tumor --t1 case/t1.nii.gz --t2 case/t1.nii.gz -o out.nii", "same"),
+    "box outside": ("tumor case --boxes far.mrk.json -o out.nii", "outside the image"),
     "no model": ("tumor case --model none -o out.nii", "none"),
     "prepare in place": ("prepare case -o case", "replace an input"),
     "prepare among others' scans": ("prepare --t1 case/t2.nii.gz -o case", "would pass for a scan"),
@@ -86,8 +87,10 @@ def test_a_refusal_changes_nothing(demo, tmp_path, monkeypatch, words, cause):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(demo / "synthetic", "case")
     (tmp_path / "empty").mkdir()
+    write_boxes("far.mrk.json", [Box("limit", np.full(3, 900), np.full(3, 9))])
     before = contents(tmp_path)
     ran = levelseg(*words.split())
     assert ran.status == 1
     assert cause in ran.err
+    assert "Aligning the atlas" not in ran.err
     assert contents(tmp_path) == before
