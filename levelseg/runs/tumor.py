@@ -86,9 +86,7 @@ class TumorJob:
         else:
             reference = self.reference or next(name for name in REFERENCE_ORDER if name in scans)
             source, image = sources[reference], scans[reference]
-        # The job checks boxes against the brain, but only after the preprocessing.
-        if not all(any(box.cover(scan.grid)[1].any() for scan in scans.values()) for box in boxes):
-            check_boxes(boxes, image.grid)
+        check_boxes(boxes, image.grid)  # The job does so too, but only after the preprocessing.
         return Loaded(
             lambda progress: segment_tumor(scans, boxes, self.settings, progress, self.model, reference),
             image,
