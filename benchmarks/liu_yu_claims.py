@@ -128,10 +128,11 @@ def minimal_variance(task: Task, steps: int) -> np.ndarray:
 def show_hemispheres(task: Task) -> None:
     print("Figure 2: one box in the left hemisphere, and no background box")
     masks = {f"paper preset, passes {passes}": task.run(passes).labels.array > 0 for passes in (1, 3)}
-    masks |= {f"geodesic contour, {level}": geodesic_contour(task, level, 600) for level in (0.3, 0.6, 1.0)}
+    for contrast, steps in ((0.3, 600), (0.6, 300), (0.6, 600), (1.0, 600)):
+        masks[f"geodesic contour, {contrast}, {steps} steps"] = geodesic_contour(task, contrast, steps)
     for method, mask in masks.items():
         left, right = hemisphere_shares(task, mask)
-        print(f"  {method:24} Dice {task.dice(mask):.3f}  found left {left:.2f}, right {right:.2f}")
+        print(f"  {method:34} Dice {task.dice(mask):.3f}  found left {left:.2f}, right {right:.2f}")
 
 
 def show_comparison(title: str, task: Task) -> None:
