@@ -13,7 +13,7 @@ _PSEUDOCOUNT = 0.1
 
 
 def sample(image: Volume, transform: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Trilinear values at `transform @ points`, NaN beyond the image, and their gradients with respect to the points."""
+    """Trilinear values at `transform @ points`, NaN beyond the image, and their gradients in the points' space."""
     matrix = (np.linalg.inv(image.affine) @ transform)[:3].astype(np.float32)
     values, gradients = np.empty(len(points), np.float32), np.empty((len(points), 3), np.float32)
     _sample(np.require(image.array, np.float32, "CW"), matrix, np.require(points, np.float32, "CW"), values, gradients)
@@ -55,6 +55,8 @@ def _sample(
         along_y = v01 - v00 + dz * (v11 - v10 - v01 + v00) if y >= 0 else np.float32(0)
         along_x = near_x + dz * (far_x - near_x) if x >= 0 else np.float32(0)
         values[n] = near + dz * (far - near)
+        if values[n] != values[n]:
+            along_z = along_y = along_x = np.float32(0)
         for axis in range(3):
             gradients[n, axis] = along_z * matrix[0, axis] + along_y * matrix[1, axis] + along_x * matrix[2, axis]
 

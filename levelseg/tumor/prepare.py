@@ -19,7 +19,7 @@ from levelseg.tumor.preprocessing.landmarks import interior
 from levelseg.tumor.preprocessing.likeness import Profile, agreement, anatomy
 from levelseg.tumor.preprocessing.prepared import Prepared as Prepared
 from levelseg.tumor.preprocessing.scan import TITLES, clean
-from levelseg.tumor.preprocessing.search import View, locate, measure
+from levelseg.tumor.preprocessing.search import View, locate, measure, settle
 from levelseg.tumor.preprocessing.sequences import align_finely, align_roughly, share_outline
 from levelseg.tumor.preprocessing.warp import fit_warp
 from levelseg.volume import Volume
@@ -55,7 +55,7 @@ def prepare(scans: Mapping[str, Volume], progress: Progress = silent, originals:
     transforms = {name: from_anchor[name] @ np.linalg.inv(from_anchor[reference]) for name in names}
     transforms[reference] = np.eye(4)
     uncorrected = {name: view.scan for name, view in raw.items()} if originals else {}
-    del raw
+    raw.clear()
     pairs, doubts = _compare(views, anchor, found, work)
 
     work.begin(0.55, "Aligning the atlas")
@@ -95,7 +95,7 @@ def prepare(scans: Mapping[str, Volume], progress: Progress = silent, originals:
             "sequences": {n: _describe(views[n], anatomies[n].correlation, transforms[n]) for n in names},
             "edge_agreement": {"-".join(both): round(pair.edges, 2) for both, pair in pairs.items()},
         },
-        doubts=(*doubts, *checks.coverage_doubts({name: view.pose for name, view in views.items()})),
+        doubts=(*doubts, *checks.doubts({name: view.pose for name, view in views.items()}, anatomies)),
     )
     work.begin(1.0, "Prepared")
     return prepared
@@ -139,7 +139,7 @@ def _correct_and_align(
     matrix = raw[anchor].pose.matrix
     rough = work.map(lambda name: np.eye(4) if name == anchor else align_roughly(raw[anchor], raw[name]), raw)
     corrected = work.map(lambda name: correct(raw[name].scan, rough[name] @ matrix), raw)
-    fixed = View(corrected[anchor], measure(corrected[anchor], matrix, raw[anchor].pose.stripped, steps=20))
+    fixed = View(corrected[anchor], settle(corrected[anchor], raw[anchor].pose))
 
     def finish(name: str) -> np.ndarray:
         if name == anchor:

@@ -10,7 +10,6 @@ from levelseg.tumor.preprocessing.landmarks import landmarks, move
 from levelseg.tumor.preprocessing.linear import degrees_of, nearest_rotation, placed
 from levelseg.tumor.preprocessing.scan import support
 from levelseg.tumor.preprocessing.search import View
-from levelseg.tumor.preprocessing.skull import remove_skull
 from levelseg.tumor.preprocessing.warp import Warp
 from levelseg.volume import Grid, Volume, Window, bounds
 
@@ -35,8 +34,8 @@ def find_brain(
     if len(stripped) == len(views) or any(views[name].pose.overlap > _WHOLE_OVERLAP for name in stripped):
         mask = np.logical_or.reduce([seen[name] for name in stripped])
     else:
-        heads = [view for view in views.values() if not view.pose.stripped]
-        mask = remove_skull(heads, warp, grid) & np.logical_or.reduce(list(seen.values()))
+        depth = warp.layers_on(grid.resized(np.array(grid.shape) // 2), ["depth"])["depth"]
+        mask = (resample(depth, grid, fill=None).array > 0) & np.logical_or.reduce(list(seen.values()))
     window = _tight_window(mask)
     brain = Volume(mask[window].copy(), grid.crop(window).affine)
     return brain, {name: part[window] & brain.array for name, part in seen.items()}

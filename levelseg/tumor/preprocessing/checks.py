@@ -1,7 +1,6 @@
 """What is refused, and what is only doubted. docs/preprocessing.md gives the range that real scans score."""
 
 from collections.abc import Mapping
-from itertools import permutations
 
 import numpy as np
 
@@ -12,24 +11,26 @@ from levelseg.tumor.preprocessing.search import Pose
 
 Pairs = Mapping[tuple[str, str], Agreement]
 
-# Information in a head and in a stripped brain: enough by itself, and enough if the anatomy within agrees too.
-_AMPLE_NATS = (0.48, 0.6)
-_LEAST_NATS = (0.28, 0.45)
-_LEAST_CORRELATION = 0.12
+# Information that a head and a stripped brain need: with no likeness of their anatomy to the atlas's, and at least.
+_AMPLE_NATS = (0.44, 0.62)
+_LEAST_NATS = (0.26, 0.42)
+_NATS_PER_CORRELATION = 1.2
+_WEAK_CORRELATION = 0.2
 # Information within the brain: what noise scores by chance, and the least that a brain adds to it.
 _CHANCE_NATS = 0.012
 _LEAST_INNER_NATS = 0.01
 _SCALES = (0.62, 1.2)
 _LEAST_OVERLAP = 0.3
 _WHOLE_OVERLAP = 0.9
+_WEIGHTING = {"t1": "t1", "t1c": "t1", "t2": "t2", "flair": "flair"}
 
 
 def shows_brain(pose: Pose, anatomy: Anatomy) -> bool:
     scales = np.linalg.svd(pose.matrix[:3, :3], compute_uv=False)
-    least = _LEAST_NATS if anatomy.correlation > _LEAST_CORRELATION else _AMPLE_NATS
+    needed = max(_LEAST_NATS[pose.stripped], _AMPLE_NATS[pose.stripped] - _NATS_PER_CORRELATION * anatomy.correlation)
     return bool(
         pose.overlap > _LEAST_OVERLAP
-        and pose.nats > least[pose.stripped]
+        and pose.nats * (1 if pose.stripped else np.sqrt(pose.overlap)) > needed
         and pose.inner > _LEAST_INNER_NATS + _CHANCE_NATS / pose.overlap
         and _SCALES[0] < scales.min() <= scales.max() < _SCALES[1]
     )
@@ -77,21 +78,24 @@ def mismatch(name: str, anchor: str) -> LevelSegError:
 
 def refuse_swaps(anatomies: Mapping[str, Anatomy], pairs: Pairs) -> None:
     """Fluid is bright in T2 alone, grey matter is darker than white in T1 alone, and vessels light up in T1c."""
-    for (first, one), (second, other) in permutations(anatomies.items(), 2):
-        pair = pairs.get((first, second))
-        if (
-            (first == "t2" and one.fluid < other.fluid - 0.4)
-            or (first == "flair" and second != "t2" and one.grey < other.grey - 0.3 and one.grey < -0.3)
-            or ((first, second) == ("t1", "t1c") and pair and pair.brighter[0] > 0.004 + 10 * pair.brighter[1])
-        ):
-            if (first, second) == ("t1", "t1c") or _looks_like(other) == first:
-                raise LevelSegError(f"The {_listed((first, second))} seem to be swapped. Exchange them.")
     for name, anatomy in anatomies.items():
         if _plainly_not(name, anatomy):
+            looks = _looks_like(anatomy)
+            for other, its_anatomy in anatomies.items():
+                if _WEIGHTING[other] == looks and _looks_like(its_anatomy) == _WEIGHTING[name]:
+                    raise _swapped(name, other)
             raise LevelSegError(
-                f"The scan given as {TITLES[name]} looks like a {TITLES[_looks_like(anatomy)]} scan. "
-                "Check which file is which sequence."
+                f"The scan given as {TITLES[name]} looks like a {TITLES[looks]} scan. Check which file is which."
             )
+    for name in ("t1", "t1c"):
+        if {name, "flair"} <= set(anatomies) and anatomies["flair"].grey < min(anatomies[name].grey - 0.4, -0.45):
+            raise _swapped(name, "flair")
+    if (pair := pairs.get(("t1", "t1c"))) and pair.brighter[0] > 0.004 + 10 * pair.brighter[1]:
+        raise _swapped("t1", "t1c")
+
+
+def _swapped(*names: str) -> LevelSegError:
+    return LevelSegError(f"The {_listed(names)} seem to be swapped. Exchange them.")
 
 
 def _looks_like(anatomy: Anatomy) -> str:
@@ -106,9 +110,12 @@ def _plainly_not(name: str, anatomy: Anatomy) -> bool:
     return anatomy.fluid > 0.5 or anatomy.grey > 0.4
 
 
-def coverage_doubts(poses: Mapping[str, Pose]) -> list[str]:
-    return [
+def doubts(poses: Mapping[str, Pose], anatomies: Mapping[str, Anatomy]) -> list[str]:
+    found = [
         f"The {_listed((name,))} shows only about {5 * round(20 * pose.overlap)}% of the brain."
         for name, pose in poses.items()
         if pose.overlap < _WHOLE_OVERLAP
     ]
+    if max(anatomy.correlation for anatomy in anatomies.values()) < _WEAK_CORRELATION:
+        found.append("The atlas fits this brain poorly; check the brain mask.")
+    return found

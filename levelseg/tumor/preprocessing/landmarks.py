@@ -16,6 +16,7 @@ from levelseg.volume import Grid
 Level = Literal["coarse", "medium", "fine"]
 BRAIN_CENTRE = np.array([0.0, -22.0, 10.0])
 _SURROUNDINGS_MM = 8.0
+_SKULL_MM = 7.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +30,8 @@ class Landmarks:
 
 def move(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """`transform_points` in single precision, and without waking the linear algebra library's threads."""
-    rows = matrix.astype(np.float32)
-    return np.stack([points[:, 0] * a + points[:, 1] * b + points[:, 2] * c + d for a, b, c, d in rows[:3]], axis=1)
+    x, y, z = np.moveaxis(points, -1, 0)
+    return np.stack([x * a + y * b + z * c + d for a, b, c, d in matrix[:3].astype(np.float32)], axis=-1)
 
 
 def layer_name(level: Level, stripped: bool) -> str:
@@ -53,6 +54,20 @@ def landmarks(level: Level, stripped: bool) -> Landmarks:
     layer = read_layer(layer_name(level, stripped))
     used = layer.array > 0
     return Landmarks(move(layer.affine, np.argwhere(used).astype(np.float32)), layer.array[used] - 1)
+
+
+@cache
+def within_skull(level: Level, stripped: bool) -> np.ndarray:
+    """Selects the landmarks that leave out the scalp, whose distance from the brain differs from head to head."""
+    points = landmarks(level, stripped).points
+    return np.ones(len(points), bool) if stripped else atlas_at("depth", points) > -_SKULL_MM
+
+
+@cache
+def vault() -> np.ndarray:
+    """Points above the ears that lie within any head, but outside its brain: in the skull or the scalp."""
+    points = landmarks("medium", False).points
+    return points[(np.abs(atlas_at("depth", points) + _SKULL_MM) < 2) & (points[:, 2] > 0)]
 
 
 @cache

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from levelseg.kernels.registration import affine_derivatives, information, sample, weighted_products
-from levelseg.tumor.preprocessing.landmarks import BRAIN_CENTRE, Landmarks
+from levelseg.tumor.preprocessing.landmarks import BRAIN_CENTRE, Landmarks, vault
 from levelseg.volume import Volume
 
 USUAL_SCALE = 0.92
 """An adult's brain, against the atlas's."""
 # Nats that a squared strain costs: enough to hold the size of a brain that is partly out of view.
 _STIFFNESS = 0.6
+_AIR_NATS = 0.5
 _LEAST_OVERLAP = 0.15
 _RADIUS_MM = 60.0
 
@@ -79,23 +80,37 @@ def score(image: Volume, marks: Landmarks, matrix: np.ndarray) -> Fit:
 
 
 def fit(
-    image: Volume, marks: Landmarks, start: np.ndarray, motions: np.ndarray, steps: int, precision_mm: float
+    image: Volume,
+    marks: Landmarks,
+    start: np.ndarray,
+    motions: np.ndarray,
+    steps: int,
+    precision_mm: float,
+    air: Volume | None = None,
 ) -> Fit:
-    """Climb from `start` by BFGS, whose first curvature is the outer product of the points' own derivatives."""
-    rigid = motions is RIGID
-    stiffness = 0.0 if rigid else _STIFFNESS
+    """Climb from `start` by BFGS, whose first curvature is the outer product of the points' own derivatives.
+
+    Information is blind to which kind is dark, and would take the air around a thin-walled head for its skull. So
+    the atlas's skull pays for lying in `air`.
+    """
+    stiffness = 0.0 if motions is RIGID else _STIFFNESS
 
     def evaluate(matrix: np.ndarray) -> tuple[Fit, np.ndarray, np.ndarray]:
         values, gradients = sample(image, matrix, marks.points)
         nats, counted, slopes = information(values, marks.kinds, bins_for(marks))
         derivatives = affine_derivatives(marks.points, gradients, slopes)
+        gradient = derivatives.sum(axis=1).reshape(3, 4) / np.float64(max(counted, 1))
         stretch = matrix[:3, :3].T @ matrix[:3, :3] / USUAL_SCALE**2
         strain = (stretch - np.eye(3)) / 2
-        gradient = derivatives.sum(axis=1).reshape(3, 4) / np.float64(max(counted, 1))
+        nats -= stiffness * float((strain**2).sum())
         gradient[:, :3] -= 2 * stiffness * stretch @ strain
+        if air:
+            exposed, gradients = sample(air, matrix, vault())
+            price = np.full(len(exposed), _AIR_NATS / max(np.isfinite(exposed).sum(), 1), np.float32)
+            nats -= float(np.nansum(exposed * price))
+            gradient -= affine_derivatives(vault(), gradients, price).sum(axis=1).reshape(3, 4)
         overlap = counted / max(len(values), 1)
-        nats = nats - stiffness * float((strain**2).sum()) if overlap > _LEAST_OVERLAP else -1.0
-        return Fit(matrix, nats, overlap), motions @ gradient.ravel(), derivatives
+        return Fit(matrix, nats if overlap > _LEAST_OVERLAP else -1.0, overlap), motions @ gradient.ravel(), derivatives
 
     best, gradient, derivatives = evaluate(start)
     if best.overlap <= _LEAST_OVERLAP:

@@ -19,6 +19,9 @@ MAX_SLICE_MM = 12.0
 # A brain scaled up to a template's size fills 1,900 mL; an adult's head down to the skull base, 2,800.
 _LARGEST_BRAIN_ML = 2400
 _MARGIN_MM = 24
+_AIR = 0.25
+_ROUNDING = 1e-5
+_BRIGHTEST = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,13 @@ class Scan:
         coarse = coarse.with_array(gaussian(coarse.array, _missing_blur(coarse, 3.5)))
         return {"coarse": coarse, "medium": medium, "fine": fine}
 
+    @cached_property
+    def air(self) -> Volume:
+        """Rises smoothly from 0 in the head to 1 around it."""
+        medium = self.pyramid["medium"]
+        air = _shrink_to(medium.with_array(~support(medium.with_array(medium.array - _AIR)).array), 4.0)
+        return air.with_array(gaussian(air.array, _missing_blur(air, 3.0)))
+
 
 def support(volume: Volume) -> Volume:
     """Where a cleaned scan has data: all but the empty space that reaches its border."""
@@ -80,40 +90,49 @@ def clean(name: str, volume: Volume) -> Scan:
     _check_geometry(TITLES[name], volume)
     volume = Volume(volume.array.reshape(volume.shape), volume.affine).standard()
     with np.errstate(over="ignore", invalid="ignore"):
-        volume = _shrink_to(volume, 0.9)
+        volume = _shrink_to(_within_single_precision(volume), 0.9)
         some = volume.array[::2, ::3, ::3].astype(np.float32)
-    known = np.isfinite(some)
-    values = np.sort(some[known])
-    if not values.size or values[0] == values[-1]:
-        raise LevelSegError(f"The {TITLES[name]} scan is blank: it has one value throughout. Check the file.")
-
-    # Masking leaves one value, or NaN, in the corners and over much of the image.
-    corner = np.sort(some[np.ix_(*[[0, -1]] * 3)], axis=None)[4]
-    empty = some == corner if np.isfinite(corner) else ~known
-    has_mask = 0.2 < empty.mean() < 1
-    if has_mask:
-        values = np.sort(some[known & ~empty])
-    floor = float(values[len(values) // 200])
-    if has_mask and corner < floor:
-        floor = float(corner)
-    elif has_mask:
-        floor = min(0.0, floor - 0.02 * (float(values[-len(values) // 200]) - floor))
-    typical = _typical(values - floor)
-    if not typical > 0:
-        raise LevelSegError(f"The {TITLES[name]} scan is blank: it has almost one value throughout. Check the file.")
-    masked = bool(has_mask and (~empty).mean() * np.prod(volume.shape) * volume.grid.voxel_ml < _LARGEST_BRAIN_ML)
-
-    if has_mask and np.isfinite(corner):
-        volume = volume.crop(bounds(volume.array != corner, np.ceil(_MARGIN_MM / volume.spacing)) or ())
-    with np.errstate(over="ignore", invalid="ignore"):
+        # Masking leaves one value, or NaN, in the corners and over much of the image.
+        corner = np.sort(some[np.ix_(*[[0, -1]] * 3)], axis=None)[4]
+        empty = some == corner if np.isfinite(corner) else ~np.isfinite(some)
+        has_mask = 0.2 < empty.mean() < 1
+        floor, typical = _levels(TITLES[name], some[~empty] if has_mask else some, corner if has_mask else None)
+        if has_mask and np.isfinite(corner):
+            volume = volume.crop(bounds(volume.array != corner, np.ceil(_MARGIN_MM / volume.spacing)) or ())
         array = volume.array.astype(np.float32, order="C")
-    if has_mask and corner > floor:
-        array[array == corner] = floor
-    array -= floor
-    array /= typical
+        if has_mask and corner > floor:
+            array[array == corner] = floor
+        array -= floor + _ROUNDING * typical
+        array /= typical
     if volume.array.dtype.kind == "f" and not np.isfinite(array).all():
         _fill_gaps(array)
-    return Scan(name, volume.with_array(np.clip(array, 0, 50, out=array)), masked)
+    # The sample above took one voxel in 18.
+    masked = has_mask and 18 * np.count_nonzero(~empty) * volume.grid.voxel_ml < _LARGEST_BRAIN_ML
+    return Scan(name, volume.with_array(np.clip(array, 0, _BRIGHTEST, out=array)), bool(masked))
+
+
+def _within_single_precision(volume: Volume) -> Volume:
+    if volume.array.dtype.itemsize < 8:
+        return volume
+    some = np.abs(volume.array[::4, ::4, ::4], dtype=float)
+    some = some[np.isfinite(some) & (some > 0)]
+    size = np.median(some) if some.size else 1.0
+    return volume if 1e-15 < size < 1e15 else volume.with_array(volume.array / size)
+
+
+def _levels(title: str, sample: np.ndarray, masked_value: float | None) -> tuple[float, float]:
+    """The intensity of empty space, and how far above it typical tissue lies."""
+    values = np.sort(sample[np.isfinite(sample)]).astype(float)
+    if values.size:
+        floor = float(values[len(values) // 200])
+        if masked_value is not None and masked_value < floor:
+            floor = float(masked_value)
+        elif masked_value is not None:
+            # Standardised scans have tissue on both sides of the value that masks them.
+            floor = min(0.0, floor - 0.02 * (float(values[-1 - len(values) // 200]) - floor))
+        if (typical := _typical(values - floor)) > 0:
+            return floor, typical
+    raise LevelSegError(f"The {title} scan is blank: it has one value almost throughout. Check the file.")
 
 
 def _typical(ordered: np.ndarray) -> float:

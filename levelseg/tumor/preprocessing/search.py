@@ -9,11 +9,21 @@ import numpy as np
 
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.registration import sample
-from levelseg.tumor.preprocessing.landmarks import depth_on, interior, landmarks, move
+from levelseg.tumor.preprocessing.landmarks import (
+    BRAIN_CENTRE,
+    Level,
+    depth_on,
+    interior,
+    landmarks,
+    move,
+    within_skull,
+)
+from levelseg.tumor.preprocessing.likeness import anatomy
 from levelseg.tumor.preprocessing.linear import (
     AFFINE,
     SIMILARITY,
     USUAL_SCALE,
+    Fit,
     degrees_of,
     fit,
     nearest_rotation,
@@ -24,12 +34,13 @@ from levelseg.tumor.preprocessing.linear import (
 from levelseg.tumor.preprocessing.scan import Scan, support
 
 # Information, in a head and in a stripped brain, above which no further start has been seen to do better.
-_SURE_NATS = (0.35, 0.6)
+_SURE_NATS = (0.3, 0.6)
 _WIDEST_BRAIN = 1.02
 # The centre of the top 120 mm of the atlas's head or brain. Unlike the centre of the whole, it ignores a neck.
 _CROWN_MM = 120
 _CROWN_CENTRE = (0.0, -18.0, 18.0)
 _NOTABLE_GAP = 0.02
+_SHRINKAGES = (0.98, 0.9)
 
 _SIDES = [rotation(*angles, 0) for angles in ((0, 0), (90, 0), (180, 0), (270, 0), (0, 90), (0, 270))]
 _EVERY_WAY = [side @ rotation(-5, 0, yaw) for side in _SIDES for yaw in range(0, 360, 45)]
@@ -51,10 +62,6 @@ class Pose:
     inner: float
     overlap: float
 
-    @property
-    def merit(self) -> float:
-        return self.nats * np.sqrt(self.overlap)
-
 
 class View(NamedTuple):
     scan: Scan
@@ -71,37 +78,52 @@ def locate(scan: Scan, tick: Callable[[], None]) -> View:
     return _allow_for_gaps(scan, pose)
 
 
-def measure(scan: Scan, matrix: np.ndarray, stripped: bool, steps: int = 0) -> Pose:
-    """Score a matrix, after that many steps of improving it."""
-    whole = fit(scan.pyramid["medium"], landmarks("medium", stripped), matrix, AFFINE, steps, 0.2)
-    inside = score(scan.pyramid["medium"], interior(), whole.matrix)
-    return Pose(whole.matrix, stripped, whole.nats, inside.nats, inside.overlap)
+def measure(scan: Scan, matrix: np.ndarray, stripped: bool) -> Pose:
+    whole = score(scan.pyramid["medium"], landmarks("medium", stripped), matrix)
+    inside = score(scan.pyramid["medium"], interior(), matrix)
+    return Pose(matrix, stripped, whole.nats, inside.nats, inside.overlap)
 
 
-def _polish(scan: Scan, matrix: np.ndarray, stripped: bool) -> Pose:
-    rough = fit(scan.pyramid["coarse"], landmarks("coarse", stripped), matrix, AFFINE, 20, 0.3)
-    return measure(scan, rough.matrix, stripped, steps=20)
+def settle(scan: Scan, pose: Pose) -> Pose:
+    """The final affine pose, of a corrected scan. In a head it heeds the brain and skull alone, growing from within."""
+    if pose.stripped:
+        return measure(scan, _fit_level(scan, "medium", pose.matrix, True).matrix, True)
+    marks = landmarks("fine", False)[within_skull("fine", False)][::5]
+    starts = [pose.matrix @ placed(scale * np.eye(3), BRAIN_CENTRE, BRAIN_CENTRE) for scale in _SHRINKAGES]
+    fits = [fit(scan.pyramid["fine"], marks, start, AFFINE, 30, 0.1, scan.air) for start in starts]
+    best = max(fits, key=lambda candidate: candidate.nats + 0.5 * anatomy(scan, candidate.matrix).correlation)
+    return measure(scan, best.matrix, False)
+
+
+def _fit_level(scan: Scan, level: Level, start: np.ndarray, stripped: bool, motions: np.ndarray = AFFINE) -> Fit:
+    precision_mm = 0.5 if motions is SIMILARITY else 0.3 if level == "coarse" else 0.2
+    air = None if stripped else scan.air
+    return fit(scan.pyramid[level], landmarks(level, stripped), start, motions, 20, precision_mm, air)
+
+
+def _polish(scan: Scan, start: np.ndarray, stripped: bool) -> Fit:
+    return _fit_level(scan, "medium", _fit_level(scan, "coarse", start, stripped).matrix, stripped)
 
 
 def _search(scan: Scan, stripped: bool, tick: Callable[[], None]) -> Pose:
     """Widen the search, up to every way in which a head can lie, until a pose is convincing."""
-    coarse, marks = scan.pyramid["coarse"], landmarks("coarse", stripped)
+    coarse = scan.pyramid["coarse"]
     tissue = move(coarse.affine, np.argwhere(coarse.array > 0.35).astype(np.float32)[::5])
     if not len(tissue):
         return Pose(np.eye(4), stripped, 0.0, 0.0, 0.0)
-    poses: list[Pose] = []
+    polished = []
     for turns, lifts, finalists, widest_degrees in _ROUNDS:
         fits = []
         for start in (start for turn in turns for start in _starts(tissue, turn, lifts)):
             tick()
-            fits.append(fit(coarse, marks, start, SIMILARITY, 20, 0.5))
+            fits.append(_fit_level(scan, "coarse", start, stripped, SIMILARITY))
         for finalist in sorted(fits, key=lambda candidate: -candidate.merit)[:finalists]:
             tick()
-            poses.append(_polish(scan, finalist.matrix, stripped))
-        best = max(poses, key=lambda pose: pose.merit)
+            polished.append(_polish(scan, finalist.matrix, stripped))
+        best = max(polished, key=lambda candidate: candidate.merit)
         if best.merit > _SURE_NATS[stripped] and degrees_of(nearest_rotation(best.matrix)) < widest_degrees:
             break
-    return best
+    return measure(scan, best.matrix, stripped)
 
 
 def _allow_for_gaps(scan: Scan, pose: Pose) -> View:
@@ -111,7 +133,7 @@ def _allow_for_gaps(scan: Scan, pose: Pose) -> View:
         for _ in range(3):
             gap = empty & (depth_on(scan.small.grid, pose.matrix) > 4)
             scan = replace(scan, unseen=gaussian(gap, 3 / scan.small.spacing) > 0.1)
-            pose = _polish(scan, pose.matrix, pose.stripped)
+            pose = measure(scan, _polish(scan, pose.matrix, pose.stripped).matrix, pose.stripped)
     return View(scan, pose)
 
 
