@@ -29,12 +29,13 @@ class Habit:
     slices: int = 0  # flat marks on so many slices, or boxes with depth
     strokes: bool = False
     limit: float | None = None  # a limit box with this margin
+    cut: float = 0.0  # how far one face of the limit lies inside the structure
 
 
 HABITS = {
     "spread boxes": Habit(),
     "flat rectangles": Habit(slices=2, size=0.3),
-    "sticking out": Habit(care=0, size=0.35, overshoot=1.5),
+    "sticking out": Habit(care=0, size=0.5, overshoot=1.5),
     "only a few": Habit(objects=1, backgrounds=2, size=0.35),
     "background far away": Habit(distance=(0.3, 0.6)),
     "background on one side": Habit(backgrounds=3, one_side=True),
@@ -53,20 +54,22 @@ def random_habit(rng: Random) -> Habit:
         care=rng.uniform(0.1, 0.45),
         distance=(near, near + rng.uniform(0.06, 0.12)),
     )
-    if rng.random() < 0.3:
+    if rng.random() < 0.35:
         return habit
     far = log_uniform(rng, 0.02, 0.4)
     changes: list[tuple[float, dict]] = [
         (0.3, {"objects": int(rng.integers(1, 4)), "backgrounds": int(rng.integers(1, 5))}),
         (0.3, {"spread": False}),
         (0.4, {"size": log_uniform(rng, 0.08, 0.6)}),
-        (0.2, {"care": 0.0, "overshoot": rng.uniform(1.0, 1.8)}),
+        (0.12, {"care": 0.0, "overshoot": rng.uniform(1.0, 1.9)}),
+        (0.1, {"care": 0.0, "overshoot": rng.uniform(1.0, 1.6), "size": 0.8, "objects": int(rng.integers(1, 4))}),
         (0.3, {"distance": (far, 2 * far)}),
         (0.12, {"one_side": True}),
         (0.15, {"backgrounds": 0}),
         (0.2, {"slices": int(rng.integers(1, 4))}),
         (0.12, {"slices": int(rng.integers(1, 4)), "strokes": True}),
         (0.12, {"limit": log_uniform(rng, 0.01, 0.35), "objects": int(rng.choice([1, 1, 3])), "backgrounds": 0}),
+        (0.03, {"limit": log_uniform(rng, 0.05, 1), "cut": rng.uniform(0.05, 0.4)}),
     ]
     for chance, change in changes:
         if rng.random() < chance:
@@ -116,6 +119,8 @@ class User:
         if habit.limit is not None:
             tight = Box.from_window("limit", self.grid, self.window)
             margins = habit.limit * self.extent * self.rng.uniform(0.3, 1.7, (2, 3))
+            if habit.cut:
+                margins.flat[self.rng.integers(6)] = -habit.cut * self.extent.min()
             center = tight.center + tight.axes @ (margins[1] - margins[0]) / 2
             boxes.append(replace(tight, center=center, size=tight.size + margins.sum(axis=0)))
         return boxes, strokes

@@ -56,9 +56,7 @@ class Network(torch.nn.Module):
             return features.relu() if rectify else features
 
         def merge(fine: torch.Tensor, coarse: torch.Tensor) -> torch.Tensor:
-            batch, z, y, x, channels = coarse.shape
-            blocks = fine.reshape(batch, z, 2, y, 2, x, 2, channels) + coarse[:, :, None, :, None, :, None]
-            return blocks.view(fine.shape)
+            return fine + functional.interpolate(coarse.movedim(-1, 1), scale_factor=2).movedim(1, -1)
 
         head = run_layers(cells.flatten(-2), layer, merge)
         return _Weigh.apply(head, cells)
@@ -116,7 +114,7 @@ def _in_cells(array: np.ndarray) -> np.ndarray:
 
 def _loss(logit: torch.Tensor, truth: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Cross-entropy and soft Dice, both relative to the structure's size."""
-    logit, truth = logit.float().flatten(1), truth.flatten(1)
+    logit, truth = logit.float().flatten(1), (2 * truth.flatten(1) - 0.5).clamp(0, 1)  # Undoes the blur of resizing.
     probability, size = logit.sigmoid(), truth.sum(1) + 1
     dice = 2 * (probability * truth).sum(1) / (probability.sum(1) + size)
     entropy = functional.binary_cross_entropy_with_logits(logit, truth, reduction="none").sum(1)
@@ -145,7 +143,10 @@ def fit(checkpoint: Path, sources: Mapping[Path, float], steps: int, rate: float
         cells, truth = next(batches)
         loss, dice = _loss(network(cells), truth)
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+        if not torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0).isfinite():
+            print(f"Skipped a batch of shape {tuple(truth.shape)}, whose gradient is not finite.")
+            network.zero_grad()
+            continue
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * share
             optimiser.step()

@@ -15,8 +15,9 @@ from levelseg.kernels.distance import distance_to
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.window import resize
 from levelseg.volume import Volume, bounds
-from training.boxes.fields import Random, bent_positions, random_turn, warp
+from training.boxes.fields import Random, random_turn
 from training.boxes.scenes import Scene, acquire
+from training.boxes.warping import bent_positions, warp
 
 _SIDE = 96
 _LEAST_STRUCTURE = 150

@@ -41,7 +41,7 @@ FOLDS = (
 )
 """The cases that each fold's model never sees. The two `_002` sarcomas are one patient."""
 
-_SCENES_PER_WEIGHT = 36
+_SCENES_PER_WEIGHT = 30
 
 
 def _any_scene(structures: Sequence[Structure], rng: Random) -> Iterator[Scene]:
@@ -70,15 +70,15 @@ class Recipe:
 
     @cached_property
     def first(self) -> Network:
-        return fit(self.work / "first.pt", self._general_samples("first", 1200, None), 2000, 0.008, None)
+        return fit(self.work / "first.pt", self._general_samples("first", 700, None), 1000, 0.008, None)
 
     @cached_property
     def general(self) -> dict[Path, float]:
-        return self._general_samples("second", 1500, self.first)
+        return self._general_samples("second", 2200, self.first)
 
     @cached_property
     def base(self) -> Network:
-        return fit(self.work / "base.pt", self.general, 3000, 0.006, self.first)
+        return fit(self.work / "base.pt", self.general, 8000, 0.005, self.first)
 
     @cached_property
     def real(self) -> dict[Path, float]:
@@ -94,5 +94,5 @@ class Recipe:
     def finish(self, name: str, left_out: Sequence[str], output: Path) -> None:
         real = {folder: weight for folder, weight in self.real.items() if folder.name not in left_out}
         sources = self.general | {folder: weight / sum(real.values()) for folder, weight in real.items()}
-        network = fit(self.work / f"{name}.pt", sources, 2000, 0.004, self.base)
+        network = fit(self.work / f"{name}.pt", sources, 2500, 0.003, self.base)
         write_model(output, KIND, {"left_out": list(left_out)}, network.arrays())

@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from levelseg.boxes.cues import PAINTED_CUE
 from levelseg.boxes.evidence import Estimate
 from levelseg.boxes.learned import LearnedEvidence
 from levelseg.boxes.marks import Marks, lengths
@@ -32,6 +33,7 @@ class _Recorder(LearnedEvidence):
 
     def weigh(self, cues: np.ndarray, window: Window) -> np.ndarray:
         truth = resize(self.truth[window], cues.shape[1:])
+        truth = np.where(cues[PAINTED_CUE] == -1, 0, truth)  # A limit may cut through the structure.
         if not self.has_network:
             cues[-1] = 0  # A classifier retrained on the truth would give it away.
         sample = np.rint(np.concatenate([cues, truth[None]]) * STORED_SCALE).astype(np.int8)
@@ -98,7 +100,7 @@ def make_samples(
         while made < min(_SCENES_PER_SEED, count - seed * _SCENES_PER_SEED):
             for scene in scenes(rng):
                 made += 1
-                for number, sample in enumerate(scene_samples(scene, weigher, rng)):
+                for number, sample in enumerate(scene_samples(scene.framed(rng), weigher, rng)):
                     sides = "x".join(map(str, sorted(sample.shape[:3])))
                     np.save(folder / f"{seed}-{made}-{number}_{sides}.npy", sample)
         done.touch()

@@ -6,7 +6,7 @@ import numpy as np
 
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.window import resize
-from levelseg.volume import Volume
+from levelseg.volume import Volume, bounds
 from training.boxes.fields import Random, log_uniform, smooth_noise
 
 
@@ -16,6 +16,17 @@ class Scene:
 
     image: Volume
     truth: np.ndarray
+
+    def framed(self, rng: Random) -> "Scene":
+        """Now and then the scan is cropped closely, ends inside the structure, or has only a slice or a few."""
+        tight, kind, axis = bounds(self.truth > 0.5, rng.integers(1, 6)), rng.random(), rng.integers(3)
+        if tight is None or kind > 0.2:
+            return self
+        window = list(tight) if kind < 0.06 else [slice(None)] * 3
+        middle = int(tight[axis].start + rng.uniform(0.25, 0.6) * (tight[axis].stop - tight[axis].start))
+        if kind > 0.06:
+            window[axis] = slice(middle, None if kind > 0.11 else middle + rng.choice([1, 1, 3, 8]))
+        return Scene(self.image.crop(tuple(window)), self.truth[tuple(window)])
 
 
 def acquire(rng: Random, channels: np.ndarray, truth: np.ndarray, spacing: np.ndarray, harshness: float) -> Scene:

@@ -9,8 +9,9 @@ from levelseg.kernels.components import label_components
 from levelseg.kernels.distance import distance_to
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.window import resize
-from training.boxes.fields import Random, bent_positions, log_uniform, random_turn, smooth_noise, warp
+from training.boxes.fields import Random, log_uniform, random_turn, smooth_noise
 from training.boxes.scenes import Scene, acquire
+from training.boxes.warping import bent_positions, warp
 
 _SIDE = 80
 Shape = Callable[[Random, int], np.ndarray]
@@ -30,7 +31,7 @@ def _ellipsoid(rng: Random, side: int, scale: float = 1.0, shift: float = 0.0) -
 
 def _organ(rng: Random, side: int) -> np.ndarray:
     depth = _ellipsoid(rng, side)
-    if rng.random() < 0.4:
+    if rng.random() < 0.3:
         depth = np.minimum(depth, -_ellipsoid(rng, side, rng.uniform(0.4, 0.9), 0.45))
     return depth + smooth_noise(rng, depth.shape, side * rng.uniform(0.15, 0.4)) * side * rng.uniform(0, 0.03)
 
@@ -81,10 +82,10 @@ _SHAPES: dict[Shape, float] = {
     _organ: 0.42,
     _lobes: 0.19,
     _pair: 0.04,
-    _tube: 0.17,
+    _tube: 0.16,
     _branched: 0.07,
-    _shell: 0.06,
-    _folded: 0.05,
+    _shell: 0.05,
+    _folded: 0.07,
 }
 
 
@@ -93,21 +94,21 @@ def _tissue(rng: Random, depth: np.ndarray, palette: np.ndarray) -> np.ndarray:
     tissue = np.full(depth.shape, rng.choice(palette) + rng.normal(0, 0.1), np.float32)
     if rng.random() < 0.6:
         tissue += log_uniform(rng, 0.02, 0.35) * smooth_noise(rng, depth.shape, log_uniform(rng, 1.5, 16))
-    if rng.random() < 0.15:
+    if rng.random() < 0.25:
         zone = smooth_noise(rng, depth.shape, len(depth) * rng.uniform(0.2, 0.5)) + rng.uniform(0, 2) * (
             2 * depth / max(depth.max(), 1) - 0.5
         )
         tissue += rng.normal(0, 0.6) * np.clip(5 * zone, 0, 1)
-    if rng.random() < 0.2:
-        tissue += rng.normal(0, 0.6) * np.clip(rng.uniform(1, 4) - depth, 0, 1)
+    if rng.random() < 0.3:
+        tissue += rng.normal(0, 0.6) * np.clip(rng.uniform(1, max(2, 0.5 * depth.max())) - depth, 0, 1)
     if rng.random() < 0.3:
         spots = smooth_noise(rng, depth.shape, log_uniform(rng, 3, 14)) - rng.uniform(0.5, 2)
         tissue += rng.normal(0, 0.9) * np.clip(np.minimum(3 * spots, depth - 1.5), 0, 1)
     return tissue
 
 
-def _anatomy(rng: Random) -> tuple[np.ndarray, np.ndarray, list[int]]:
-    """Intensities, labels, and the labels of the large structures near the middle."""
+def _anatomy(rng: Random) -> tuple[np.ndarray, np.ndarray, dict[int, int]]:
+    """Intensities, labels, and each large structure near the middle with its size before others covered it."""
     palette = np.r_[rng.normal(0, 0.6, rng.integers(2, 6)), rng.normal(0, 2.5, rng.integers(2))]
     filler = rng.choice(palette) if rng.random() < 0.5 else rng.normal(0, 1)
     shape = (_SIDE,) * 3
@@ -116,16 +117,16 @@ def _anatomy(rng: Random) -> tuple[np.ndarray, np.ndarray, list[int]]:
         mass = np.clip(6 * (smooth_noise(rng, shape, log_uniform(rng, 6, 25)) - rng.uniform(-0.3, 0.8)), 0, 1)
         image += np.float32(0.85) * mass * (np.float32(rng.choice(palette)) - image)
     labels = np.zeros(shape, np.uint8)
-    count, central = int(rng.integers(16, 44)), []
+    count, central = int(rng.integers(16, 44) if rng.random() < 0.85 else rng.integers(5, 12)), {}
     seam_chance = rng.uniform(0.1, 1)
     for label in range(1, count + 1):
-        is_central = count - label in (0, 3, 6)
+        is_central = count - label in (0, 1, 4)
         side = int(rng.uniform(46, 80) if is_central else log_uniform(rng, 22, 90))
         make = list(_SHAPES)[rng.choice(len(_SHAPES), p=list(_SHAPES.values()))]
         # Large shapes are smooth enough to be drawn smaller.
         drawn = min(side, 60 if make is _folded else 34)
         depth = side / drawn * resize(make(rng, drawn), (side,) * 3)
-        corner = ((_SIDE - side) / 2 + rng.uniform(-1, 1, 3) * (13 if is_central else 29)).astype(int)
+        corner = ((_SIDE - side) / 2 + rng.uniform(-1, 1, 3) * (17 if is_central else 29)).astype(int)
         where = tuple(slice(max(c, 0), min(c + side, _SIDE)) for c in corner)
         depth = depth[tuple(slice(w.start - c, w.stop - c) for w, c in zip(where, corner, strict=True))]
         if rng.random() < seam_chance:
@@ -136,7 +137,7 @@ def _anatomy(rng: Random) -> tuple[np.ndarray, np.ndarray, list[int]]:
         image[where] += np.clip(depth + 0.5, 0, 1) * (_tissue(rng, depth, palette) - image[where])
         labels[where][depth > 0] = label
         if is_central:
-            central.append(label)
+            central[label] = int((depth > 0).sum())
     return image, labels, central
 
 
@@ -145,11 +146,11 @@ def synthetic_scenes(rng: Random) -> Iterator[Scene]:
     image, labels, central = _anatomy(rng)
     positions = bent_positions(rng, image.shape, np.eye(3), np.full(3, _SIDE / 2), rng.uniform(0.3, 2))
     image, labels = warp(image[None], positions), warp(labels[None], positions, nearest=True)[0]
-    for label in central:
+    for label, drawn in central.items():
         pieces, sizes = label_components(labels == label)
-        if sizes.sum() < 800:
+        if sizes.sum() < max(800, 0.6 * drawn):
             continue
-        truth = gaussian(np.isin(pieces, np.flatnonzero(sizes > 0.3 * sizes.max())).astype(np.float32), (0.7,) * 3)
+        truth = gaussian(np.isin(pieces, np.flatnonzero(sizes > 0.3 * sizes.max())).astype(np.float32), (0.5,) * 3)
         scene = acquire(rng, image, truth, np.ones(3), harshness=1)
         if _stands_out(scene):
             yield scene
