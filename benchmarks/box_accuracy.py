@@ -14,11 +14,11 @@ import numpy as np
 
 from benchmarks.box_tasks import Task, box_tasks, dice, grow_from_seeds, seeds_for_peer
 from levelseg.box import Box
-from levelseg.boxes.marks import Marks, Stroke
 from levelseg.boxes.session import segment_boxes
 from levelseg.boxes.weigher import KIND
 from levelseg.io.models import read_model
 from levelseg.kernels.distance import distance_to
+from levelseg.marks import Marks, Stroke
 from levelseg.result import Segment, Segmentation
 from training.boxes.drawing import HABITS, OBJECT, User
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from levelseg.box import Box
-from levelseg.boxes.marks import Marks, lengths
 from levelseg.io.images import read_volume
 from levelseg.io.markups import read_boxes
-from levelseg.volume import Volume, bounds
+from levelseg.marks import Marks
+from levelseg.volume import Volume, bounds, lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +46,10 @@ def seeds_for_peer(marks: Marks) -> np.ndarray:
     Grow from seeds needs a background. It gets a shell around the limit or, with nothing else, around a window of
     three times the marks' extent.
     """
-    whole = tuple(slice(0, n) for n in marks.grid.shape)
-    painted = marks.paint(whole)
+    painted = marks.paint()
     seeds = (painted > 0) + np.uint8(2) * (painted < 0)
     if marks.limit or seeds.max() < 2:
-        inner = marks.limit or bounds(seeds, lengths(marks.extent) + 3) or whole
+        inner = marks.limit or bounds(seeds, lengths(marks.extent) + 3) or marks.grid.whole
         framed = np.zeros_like(seeds)
         framed[inner] = 1
         framed[bounds(framed, 1)] = 2

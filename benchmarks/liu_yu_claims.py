@@ -13,7 +13,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from levelseg.box import Box
-from levelseg.boxes.marks import BINDING, Marks
 from levelseg.boxes.paper import PaperEvidence
 from levelseg.boxes.session import segment_boxes
 from levelseg.io.images import read_volume
@@ -22,6 +21,7 @@ from levelseg.kernels.distance import distance_to
 from levelseg.kernels.edges import to_grey
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.levelset import edge_energy
+from levelseg.marks import BINDING, Marks
 from levelseg.metrics import Score, compare
 from levelseg.progress import silent
 from levelseg.result import Result, Segment, Segmentation

@@ -80,6 +80,15 @@ class Box:
         return tuple(map(slice, low.tolist(), high.tolist())), inside
 
 
+def covered(boxes: Sequence[Box], grid: Grid, share: float = 1.0) -> np.ndarray:
+    """The mask of the voxels that any of the boxes covers."""
+    mask = np.zeros(grid.shape, bool)
+    for box in boxes:
+        window, inside = box.cover(grid, share)
+        mask[window] |= inside
+    return mask
+
+
 def segment_names(boxes: Sequence[Box]) -> list[str]:
     """The names of the object boxes, in order of first use. A segment's label is its position, from 1."""
     return list(dict.fromkeys(box.name for box in boxes if box.role == "object"))

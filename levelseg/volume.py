@@ -41,6 +41,24 @@ def bounds(mask: np.ndarray, margin: ArrayLike = 0) -> Window | None:
     )
 
 
+def hull(windows: Sequence[Window]) -> Window:
+    return tuple(slice(min(s.start for s in axis), max(s.stop for s in axis)) for axis in zip(*windows, strict=True))
+
+
+def overlap(first: Window, second: Window) -> Window | None:
+    common = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
+    return common if all(s.start < s.stop for s in common) else None
+
+
+def within(inner: Window, outer: Window) -> Window:
+    """`inner` as a window of `array[outer]`."""
+    return tuple(slice(i.start - o.start, i.stop - o.start) for i, o in zip(inner, outer, strict=True))
+
+
+def lengths(window: Window) -> np.ndarray:
+    return np.array([s.stop - s.start for s in window])
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     """A shape, and the matrix that takes an array index, in the array's own axis order, to the world."""
@@ -52,6 +70,10 @@ class Grid:
     def spacing(self) -> np.ndarray:
         """Millimetres between voxels along each array axis."""
         return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def whole(self) -> Window:
+        return tuple(slice(0, n) for n in self.shape)
 
     @property
     def voxel_ml(self) -> float:

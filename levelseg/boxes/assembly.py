@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from levelseg.boxes.evidence import Estimate
-from levelseg.boxes.marks import BINDING, Marks, hull, lengths, overlap, within
 from levelseg.boxes.windows import native_window
 from levelseg.kernels.runtime import each
 from levelseg.kernels.window import resize
-from levelseg.volume import Grid, Volume, Window, bounds
+from levelseg.marks import BINDING, Marks
+from levelseg.volume import Grid, Volume, Window, bounds, hull, lengths, overlap, within
 
 _SLAB_VOXELS = 2**20
 """Full-size probabilities exist only a slab at a time."""

@@ -7,13 +7,13 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from levelseg.boxes.marks import BINDING
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.geodesic import geodesic_distance
 from levelseg.kernels.runtime import each
 from levelseg.learn.logitboost import fit_logitboost
+from levelseg.marks import BINDING
 
-CUE_COUNT = 8
+CUE_COUNT, PAINTED_CUE = 8, 6
 _SAMPLES = 1000
 _CONFIDENT = 0.85
 

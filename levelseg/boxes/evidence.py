@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from levelseg.boxes.marks import Marks
+from levelseg.marks import Marks
 from levelseg.progress import Progress
 from levelseg.volume import Grid, Window
 

@@ -8,15 +8,15 @@ import numpy as np
 from levelseg.boxes import windows
 from levelseg.boxes.cues import Appearance, compute_cues, pick
 from levelseg.boxes.evidence import Estimate
-from levelseg.boxes.marks import BINDING, Marks, lengths
 from levelseg.boxes.weigher import Weigher
 from levelseg.kernels.components import keep_touching
 from levelseg.kernels.edges import canny, edge_field, to_grey
 from levelseg.kernels.resample import resample
 from levelseg.kernels.window import resize
 from levelseg.learn.classifier import sigmoid
+from levelseg.marks import BINDING, Marks
 from levelseg.progress import Progress, Step
-from levelseg.volume import Volume, Window
+from levelseg.volume import Volume, Window, lengths
 
 _MOST_GROWTHS = 6
 _WHOLE_IMAGE_SIDE = 160

@@ -1,17 +1,15 @@
 """The paper preset's evidence: LogitBoost on intensities and Gabor responses, at every voxel of the image."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from levelseg.boxes.evidence import Estimate
-from levelseg.boxes.marks import Marks, lengths
 from levelseg.boxes.paper_features import PaperFeatures
 from levelseg.boxes.windows import allowed_window
 from levelseg.errors import LevelSegError
 from levelseg.learn.logitboost import fit_logitboost
+from levelseg.marks import Marks
 from levelseg.progress import Progress, Step, portion
-from levelseg.volume import Volume, Window
+from levelseg.volume import Volume, Window, lengths
 
 MAX_VALUES = 2**28
 """Voxels times channels. The preset needs about 50 bytes for each voxel of a grey image."""
@@ -40,7 +38,7 @@ class PaperEvidence:
         progress(Step(0.6, f"Training on {marks.name}"))
         painted = marks.paint(window) if previous is None else previous.painted
         # A limit says where to look, not what the background is like.
-        taught = _without_limits(marks).paint(window) if marks.limit else painted
+        taught = marks.without_limits().paint(window) if marks.limit else painted
         if previous is None:
             groups = _first_groups(features, taught, marks.grid.spacing)
         else:
@@ -67,14 +65,6 @@ class PaperEvidence:
             d_max = float(self._image.spacing @ self._image.shape) / 8
             self._known = window, PaperFeatures(self._image.crop(window), self._grey, d_max, progress)
         return self._known[1]
-
-
-def _without_limits(marks: Marks) -> Marks:
-    return replace(
-        marks,
-        boxes=[box for box in marks.boxes if box.role != "limit"],
-        strokes=[stroke for stroke in marks.strokes if stroke.role != "limit"],
-    )
 
 
 def _draw(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:

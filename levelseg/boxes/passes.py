@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from levelseg.boxes.evidence import Estimate, Evidence
-from levelseg.boxes.marks import BINDING, Marks
 from levelseg.kernels.components import keep_touching
 from levelseg.kernels.levelset import Forces, classifier_energy, edge_energy, evolve
+from levelseg.marks import BINDING, Marks
 from levelseg.progress import Progress, Step, portion
 from levelseg.settings.boxes import BoxSettings
 from levelseg.volume import Volume

@@ -10,10 +10,10 @@ from levelseg.box import Box
 from levelseg.boxes.assembly import label_map, probability_map
 from levelseg.boxes.evidence import Evidence
 from levelseg.boxes.learned import LearnedEvidence, LookalikeEvidence
-from levelseg.boxes.marks import Marks, read_marks
 from levelseg.boxes.passes import Pass, run_pass
 from levelseg.boxes.weigher import load_weigher
 from levelseg.errors import LevelSegError
+from levelseg.marks import Marks, read_marks
 from levelseg.progress import Progress, portion, silent
 from levelseg.result import PassEnergy, Result, Segment, Segmentation
 from levelseg.settings.boxes import BoxSettings

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from levelseg.boxes.marks import Marks, hull, lengths, overlap
 from levelseg.kernels.window import resize
-from levelseg.volume import Grid, Volume, Window, bounds
+from levelseg.marks import Marks
+from levelseg.volume import Grid, Volume, Window, bounds, hull, lengths, overlap
 
 COARSE_SIDE, FINE_SIDE = 40, 56
 """A window is divided into about as many voxels as a cube of this side: while searching, and once it fits."""
@@ -29,7 +29,7 @@ def widen(window: Window, grid: Grid, own: float, common: float, least_voxels: f
 def allowed_window(marks: Marks) -> Window:
     """The whole image, or the limit with enough around it to show the object's edge."""
     limit = marks.limit
-    return widen(limit, marks.grid, 0.06, 0.04) if limit else tuple(slice(0, n) for n in marks.grid.shape)
+    return widen(limit, marks.grid, 0.06, 0.04) if limit else marks.grid.whole
 
 
 def first_window(marks: Marks) -> Window:

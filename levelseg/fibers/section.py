@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from levelseg.box import Box
-from levelseg.fibers.marks import BINDING, RIM, paint
 from levelseg.fibers.slices import Slice, mean_direction
 from levelseg.kernels.components import keep_touching
 from levelseg.kernels.filters import separable
@@ -13,6 +12,7 @@ from levelseg.kernels.geodesic import geodesic_distance
 from levelseg.learn.classifier import sigmoid
 from levelseg.learn.logistic import fit_logistic
 from levelseg.learn.logitboost import fit_logitboost
+from levelseg.marks import BINDING, RIM, Marks
 from levelseg.settings.fibers import FiberSettings
 
 # Squared cosines between directions.
@@ -33,7 +33,7 @@ def section_probability(plane: Slice, boxes: Sequence[Box], name: str, settings:
 
     A look-alike that other boxes claim, or that is not attached, has -1.
     """
-    marks = paint(boxes, name, plane.grid)
+    marks = Marks(name, plane.grid, boxes).without_limits().paint()
     tissue = plane.anisotropy > 0
     probability = np.zeros(plane.grid.shape, np.float32)
     if (marks[tissue] > 0).any():

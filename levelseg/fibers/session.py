@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from levelseg.box import Box, segment_names
+from levelseg.box import Box, covered, segment_names
 from levelseg.errors import LevelSegError
-from levelseg.fibers.marks import BINDING, check_start, covered, paint, segments_of
 from levelseg.fibers.result import FiberResult
 from levelseg.fibers.section import section_probability
 from levelseg.fibers.slices import Plane, Slice, planes_of
@@ -15,6 +14,7 @@ from levelseg.fibers.surface import bundle_posterior
 from levelseg.fibers.tracker import Tracker
 from levelseg.kernels.tensors import tensor_shapes
 from levelseg.kernels.tracking import Stepping
+from levelseg.marks import read_marks
 from levelseg.progress import Progress, Step, portion, silent
 from levelseg.settings.fibers import FiberSettings
 from levelseg.tensors import COLUMNS, ROWS
@@ -44,14 +44,19 @@ class FiberSession:
     ) -> FiberResult:
         """One segment for each name among the object boxes, on the tensors' grid."""
         settings = settings.resolved()
-        segments = segments_of(boxes, self._grid)
+        wanted = read_marks(self._grid, boxes)
+        segments = tuple(wanted)
         shapes, anisotropy = self._measures
         limits = [box for box in boxes if box.role == "limit"]
         allowed = covered(limits, self._grid) if limits else np.ones(self._grid.shape, bool)
         passable = allowed & (anisotropy > settings.min_anisotropy)
         for segment in segments:
             progress(Step(0, "Checking the boxes"))
-            check_start(segment.name, paint(boxes, segment.name, self._grid), allowed, passable)
+            if not passable[wanted[segment].paint() > 0].any():
+                raise LevelSegError(
+                    f"No voxel in the boxes of '{segment.name}' is anisotropic enough to track from. "
+                    "Move them into the bundle, or lower --min-anisotropy."
+                )
 
         planes = planes_of(boxes, shapes)
         sections = self._sections(planes, settings, portion(progress, 0, 0.1))
@@ -66,7 +71,7 @@ class FiberSession:
         open_anisotropy = anisotropy * (passable & ~barrier)
         for number, (segment, (voxels, values)) in enumerate(zip(segments, carried, strict=True)):
             part = portion(portion(progress, 0.85, 1), number / len(segments), (number + 1) / len(segments))
-            marks = np.where(allowed, paint(boxes, segment.name, self._grid), -BINDING)
+            marks = wanted[segment].paint()
             window, posterior = bundle_posterior(shapes, open_anisotropy, voxels, values, marks, settings, part)
             found[window][posterior > np.maximum(best[window], 0.5)] = segment.label
             np.maximum(best[window], posterior, out=best[window])

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from levelseg.fibers.marks import BINDING
 from levelseg.kernels.aligned import REACH_IN_SIGMAS, aligned_mean
 from levelseg.kernels.edges import canny, edge_field
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.levelset import Forces, evolve
 from levelseg.kernels.tensors import principal_directions
+from levelseg.marks import BINDING
 from levelseg.progress import Progress, Step
 from levelseg.settings.fibers import FiberSettings
 from levelseg.volume import Volume, Window, bounds

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.cluster.vq import kmeans
 
 from levelseg.box import Box
-from levelseg.boxes.marks import Stroke, lengths
 from levelseg.kernels.distance import distance_to
-from levelseg.volume import Grid, Window, bounds
+from levelseg.marks import Stroke
+from levelseg.volume import Grid, Window, bounds, lengths
 from training.boxes.fields import Random, log_uniform
 
 OBJECT = "object"

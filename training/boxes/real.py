@@ -7,14 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from levelseg.boxes.marks import lengths
 from levelseg.boxes.windows import look, native_shape, widen
 from levelseg.io.images import read_volume
 from levelseg.kernels.components import label_components
 from levelseg.kernels.distance import distance_to
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.window import resize
-from levelseg.volume import Volume, bounds
+from levelseg.volume import Volume, bounds, lengths
 from training.boxes.fields import Random, random_turn
 from training.boxes.scenes import Scene, acquire
 from training.boxes.warping import bent_positions, warp

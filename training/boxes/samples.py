@@ -10,12 +10,12 @@ import numpy as np
 from levelseg.boxes.cues import PAINTED_CUE
 from levelseg.boxes.evidence import Estimate
 from levelseg.boxes.learned import LearnedEvidence
-from levelseg.boxes.marks import Marks, lengths
 from levelseg.boxes.passes import drop_detached
 from levelseg.boxes.weigher import Weigher
 from levelseg.kernels.window import resize
+from levelseg.marks import Marks
 from levelseg.progress import silent
-from levelseg.volume import Window
+from levelseg.volume import Window, lengths
 from training.boxes.drawing import OBJECT, User, random_habit
 from training.boxes.fields import Random
 from training.boxes.scenes import Scene

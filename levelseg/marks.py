@@ -9,31 +9,13 @@ from levelseg.box import BINDING_SHARE, MAX_SEGMENTS, Box, Role, check_boxes, ro
 from levelseg.errors import LevelSegError
 from levelseg.kernels.window import resize
 from levelseg.result import Segment, Segmentation, default_colour
-from levelseg.volume import Grid, Window, bounds
+from levelseg.volume import Grid, Window, bounds, hull, lengths, overlap, within
 
 BINDING, RIM = 2, 1
 """Painted values: positive for the segment, negative against it. Everything outside a limit is -BINDING."""
 
 # A stroke one voxel wide still marks a working voxel that is a few times larger.
 _STROKE_SHARE = 0.1
-
-
-def hull(windows: Sequence[Window]) -> Window:
-    return tuple(slice(min(s.start for s in axis), max(s.stop for s in axis)) for axis in zip(*windows, strict=True))
-
-
-def overlap(first: Window, second: Window) -> Window | None:
-    common = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
-    return common if all(s.start < s.stop for s in common) else None
-
-
-def within(inner: Window, outer: Window) -> Window:
-    """`inner` as a window of `array[outer]`."""
-    return tuple(slice(i.start - o.start, i.stop - o.start) for i, o in zip(inner, outer, strict=True))
-
-
-def lengths(window: Window) -> np.ndarray:
-    return np.array([s.stop - s.start for s in window])
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,13 +71,18 @@ class Marks:
         """Whether any of the segment's own marks is left by the limits and the later marks."""
         return any(mark.name == self.name for mark in self._all()) and bool((self.paint(self.extent) > 0).any())
 
+    def without_limits(self) -> "Marks":
+        boxes, strokes = [b for b in self.boxes if b.role != "limit"], [s for s in self.strokes if s.role != "limit"]
+        return Marks(self.name, self.grid, boxes, strokes)
+
     def fingerprint(self) -> Hashable:
         """Equal for marks that say the same."""
         boxes = tuple((b.name, b.center.tobytes(), b.size.tobytes(), b.axes.tobytes()) for b in self.boxes)
         return self.name, boxes, tuple((s.name, str(s.window), np.packbits(s.mask).tobytes()) for s in self.strokes)
 
-    def paint(self, window: Window, shape: Sequence[int] | None = None) -> np.ndarray:
+    def paint(self, window: Window | None = None, shape: Sequence[int] | None = None) -> np.ndarray:
         """The marks (int8) in a window of the grid, divided into `shape` voxels if given. Later ones win."""
+        window = window or self.grid.whole
         native = self.grid.crop(window)
         grid = native if shape is None else native.resized(shape)
         painted = np.zeros(grid.shape, np.int8)
@@ -117,7 +104,7 @@ class Marks:
         return painted
 
 
-def read_marks(grid: Grid, boxes: Sequence[Box], seeds: Segmentation | None) -> dict[Segment, Marks]:
+def read_marks(grid: Grid, boxes: Sequence[Box], seeds: Segmentation | None = None) -> dict[Segment, Marks]:
     """The segments that the user asks for, with the marks of each; refuses marks that cannot be followed."""
     check_boxes(boxes, grid)
     strokes = _strokes(grid, seeds) if seeds else []
