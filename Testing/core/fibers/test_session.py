@@ -208,7 +208,7 @@ ARC_BOX = box("arc", (0, 0, 20), (1, 4, 4))
         ([box("arc", (0, 0, 0), (1, 4, 4))], "anisotropic enough"),
         ([ARC_BOX, box("limit", (0, 0, -10), (9, 9, 9))], "outside the limit"),
         ([ARC_BOX, replace(ARC_BOX, name="background")], "under a later box"),
-        ([replace(ARC_BOX, name=f"arc {n}") for n in range(251)], "251 bundles"),
+        ([replace(ARC_BOX, name=f"arc {n}") for n in range(251)], "251 segments"),
     ],
 )
 def test_boxes_that_cannot_be_followed_are_refused(boxes, message):
