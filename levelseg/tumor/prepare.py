@@ -166,7 +166,7 @@ def _compare(views: Mapping[str, View], anchor: str, found: list[str], work: _Wo
     pairs = {both: pair for both, pair in compared.items() if pair}
     checks.refuse_repeats(pairs)
     doubts = []
-    for name in checks.strangers(list(views), anchor, pairs):
+    for name in checks.strangers(list(views), anchor, pairs, all(view.pose.stripped for view in views.values())):
         if name not in found:
             raise checks.no_brain(name)
         if not share_outline(views[anchor], views[name]):

@@ -88,6 +88,12 @@ def test_different_heads(stripped):
         prepare({"t1": head(0, stripped).scans["t1"], "flair": head(1, stripped).scans["flair"]})
 
 
+def test_a_mirrored_sequence():
+    scans = head().scans
+    with pytest.raises(LevelSegError, match="one is mirrored"):
+        prepare({"t1": scans["t1"], "t2": scans["t2"].with_array(scans["t2"].array[..., ::-1])})
+
+
 @pytest.mark.parametrize(
     "path",
     ["dicom/ct_gantry_tilt_uneven", *(f"boxes/{c}/image.nii.gz" for c in ("totalseg_mr", "sarcomamr_002", "acdc_001"))],

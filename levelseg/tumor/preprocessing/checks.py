@@ -22,6 +22,11 @@ _LEAST_INNER_NATS = 0.01
 _SCALES = (0.62, 1.2)
 _LEAST_OVERLAP = 0.3
 _WHOLE_OVERLAP = 0.9
+# Edges that two sequences must share: enough by itself, the least in a head and in a stripped brain, and the lead
+# over the same pair with one mirrored.
+_AMPLE_EDGES = 0.42
+_LEAST_EDGES = (0.18, 0.28)
+_EDGES_OVER_MIRRORED = 0.07
 _WEIGHTING = {"t1": "t1", "t1c": "t1", "t2": "t2", "flair": "flair"}
 
 
@@ -57,15 +62,17 @@ def refuse_repeats(pairs: Pairs) -> None:
             )
 
 
-def _match(pair: Agreement) -> bool:
-    return pair.edges > 0.45 or (pair.edges > 0.15 and pair.edges > 1.55 * pair.mirrored)
+def _match(pair: Agreement, stripped: bool) -> bool:
+    if pair.mirrored > pair.edges + _EDGES_OVER_MIRRORED:
+        return False
+    return pair.edges > min(_AMPLE_EDGES, max(_LEAST_EDGES[stripped], pair.mirrored + _EDGES_OVER_MIRRORED))
 
 
-def strangers(names: list[str], anchor: str, pairs: Pairs) -> list[str]:
+def strangers(names: list[str], anchor: str, pairs: Pairs, stripped: bool) -> list[str]:
     """The sequences that no chain of matching pairs joins to the anchor."""
-    joined = {anchor}
+    joined, links = {anchor}, [set(both) for both, pair in pairs.items() if _match(pair, stripped)]
     for _ in names:
-        joined |= {name for both, pair in pairs.items() if joined & set(both) and _match(pair) for name in both}
+        joined = joined.union(*(link for link in links if link & joined))
     return [name for name in names if name not in joined]
 
 
