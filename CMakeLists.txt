@@ -9,6 +9,8 @@ set(EXTENSION_DESCRIPTION "Organs and fibre bundles from a few boxes, and brain 
 set(EXTENSION_ICONURL "https://example.org/SlicerLevelSeg/Resources/LevelSeg.png")
 set(EXTENSION_SCREENSHOTURLS "https://example.org/SlicerLevelSeg/docs/images/slicer-boxes.png https://example.org/SlicerLevelSeg/docs/images/slicer-tumor.png")
 set(EXTENSION_DEPENDS "NA")
+set(EXTENSION_LICENSE_FILE ${CMAKE_CURRENT_SOURCE_DIR}/LICENSE)
+set(EXTENSION_README_FILE ${CMAKE_CURRENT_SOURCE_DIR}/README.md)
 
 find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})

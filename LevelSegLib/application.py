@@ -44,7 +44,7 @@ def poll_from_event_loop(worker: Worker) -> None:
 
 def consents_to_install(packages: Packages, wheels: Path | None = None) -> bool:
     question = _(
-        "LevelSeg needs these Python packages, and those that they depend on (about 700 MB once installed):\n\n"
+        "LevelSeg needs these Python packages, and those that they depend on (about 850 MB once installed):\n\n"
         "{names}\n\nThey come from {source} and go into a folder of their own, {folder}. "
         "Slicer's packages are not changed.\n\nInstall them now?"
     )

@@ -74,7 +74,6 @@ class Job(Generic[Value]):
         try:
             if answer.error:
                 raise LevelSegError(answer.error)
-            self.wanted = lambda: True
             self.value = self._finish(answer.value)
         except Exception as error:
             if not isinstance(error, LevelSegError):
@@ -122,12 +121,11 @@ class Worker:
         if self.packages is None or self.packages.installed:
             raise LevelSegError(_("The packages are installed already."))
         arguments = {"requirements": self.packages.requirements, "folder": self.packages.folder, "wheels": wheels}
-        # This process has imported Slicer's numpy; the next one finds the private folder first.
-        return self._enqueue(Job(self, Request("install_packages", arguments), lambda value: self._retire()))
+        return self._enqueue(Job(self, Request("install_packages", arguments), self._on_installed))
 
     def warm(self, kind: Kind) -> None:
         """Start the worker and load one job's kernels, unless real work comes first."""
-        if self.installed and not self.busy and kind not in self._warmed:
+        if self.installed and kind not in self._warmed and all(job.request.task == "warm" for job in self._open_jobs):
             self.submit(Request("warm", {"kind": kind}), lambda value: self._warmed.add(kind))
 
     def forget(self) -> None:
@@ -138,20 +136,22 @@ class Worker:
 
     def close(self) -> None:
         """Cancel everything and end the process."""
-        for job in [*self._waiting, *filter(None, [self._running])]:
+        for job in self._open_jobs:
             job.cancel()
         self._retire()
 
     def withdraw(self, job: Job[Any], grace: float) -> None:
         if job is self._running and self.process:
             self.process.post(Cancel())
-            self._deadline = time.monotonic() + grace
         elif job in self._waiting:
             self._waiting.remove(job)
+        # The grace also counts for a cancelled job that this one was waiting behind.
+        if self._running and (self._running is job or self._running.done):
+            self._deadline = min(self._deadline, time.monotonic() + grace)
 
     def poll(self, patience: float = 0.0) -> None:
         """Move the work on, and run the jobs' callbacks. Waits up to `patience` seconds for news."""
-        for job in [*filter(None, [self._running]), *self._waiting]:
+        for job in self._open_jobs:
             if not job.wanted():
                 job.cancel(force=False)
         self._start_next()
@@ -160,7 +160,7 @@ class Worker:
         job = self._running
         try:
             message = self.process.receive(patience)
-        except OSError:
+        except (OSError, MemoryError):
             _log.error("The LevelSeg worker ended. Its last output:\n%s", self._retire())
             message = Answer(
                 error=_("The worker process stopped, perhaps for lack of memory. Nothing was changed. Try again.")
@@ -175,15 +175,24 @@ class Worker:
         elif message and not job.done:
             job.report(message)
 
+    @property
+    def _open_jobs(self) -> list[Job[Any]]:
+        return [job for job in (self._running, *self._waiting) if job and not job.done]
+
     def _enqueue(self, job: Job[Value]) -> Job[Value]:
-        if self._running and self._running.request.task == "warm":
-            self._running.cancel(force=False)
+        for other in self._open_jobs:
+            if other.request.task == "warm":
+                other.cancel(force=False)
         if not self.busy and not (self.process and self.process.alive):
             self._launch()
         self._waiting.append(job)
         self._start_next()
         self.on_work()
         return job
+
+    def _on_installed(self, value: None) -> None:
+        """This process has imported Slicer's numpy; the next one finds the private folder first."""
+        self._retire()
 
     def _launch(self) -> Process:
         self._retire()
@@ -208,12 +217,13 @@ class Worker:
             if self._held.get(inputs.kind) == inputs.key:
                 request = replace(request, inputs=replace(inputs, values=None))
             self._held[inputs.kind] = inputs.key
+            self._warmed.add(inputs.kind)
         process.post(request)
 
-    def _retire(self) -> Any:
+    def _retire(self) -> str:
         """Stop the process, if there is one, and return its output."""
         process, self.process = self.process, None
         self._running, self._deadline = None, math.inf
         self._held.clear()
         self._warmed.clear()
-        return process.stop() if process else None
+        return process.stop() if process else ""

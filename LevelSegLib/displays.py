@@ -90,7 +90,9 @@ class Preview:
     def __init__(self) -> None:
         self._model: Node = None
 
-    def show(self, mask: Volume) -> None:
+    def show(self, mask: Volume | None) -> None:
+        if mask is None:
+            return
         if not nodes.in_scene(self._model):
             self._model = nodes.add_node("vtkMRMLModelNode", _("Evolving surface"))
         display = _show_mesh(self._model, surface_of(mask))

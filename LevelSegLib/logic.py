@@ -216,7 +216,7 @@ class SegmentationLogic(ScriptedLoadableModuleLogic):
         request = Request("segment", {"run": run, "watch": watch}, inputs)
         job = self._submit("run", request, finish, [*sources, *filter(None, [segmentation])])
         preview = displays.Preview()
-        job.on_update(lambda update: update.preview and preview.show(update.preview))
+        job.on_update(lambda update: preview.show(update.preview))
         job.on_done(lambda job: preview.close())
         return job
 

@@ -54,6 +54,7 @@ class Process:
             stderr=self._output,
             env=os.environ | {"LEVELSEG_WORKER": json.dumps(configuration)},
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            start_new_session=True,  # A signal to Slicer's whole process group must leave it time to tidy up.
         )
 
     @property
@@ -63,8 +64,9 @@ class Process:
     def post(self, message: Any) -> None:
         if self._channel:
             self._channel.post(message)
+            deadline = time.monotonic() + _TRANSFER_SECONDS
             with suppress(OSError):  # `receive` sends the rest, and reports a broken connection.
-                while self._channel.outbox:
+                while self._channel.outbox and time.monotonic() < deadline:
                     self._channel.write()
         else:
             self._unsent.append(message)
@@ -83,7 +85,7 @@ class Process:
                 break
             patience = _LULL_SECONDS
             with suppress(BlockingIOError):
-                channel.read() if readable else channel.write()
+                (channel.read if readable else channel.write)()
         message = channel.inbox.popleft() if channel.inbox else None
         if isinstance(message, Hello):
             self.id, message = message.process, None

@@ -15,8 +15,9 @@ class SelfTest(ScriptedLoadableModuleTest):
     def setUp(self) -> None:
         worker = shared_worker()
         if worker.packages and not worker.installed:
-            # Under --testing, Slicer answers the question with OK.
-            self.assertTrue(consents_to_install(worker.packages), "The packages are not installed.")
+            # Under --testing nobody is there to ask, and CTest's machines start without the packages.
+            agreed = slicer.app.testingEnabled() or consents_to_install(worker.packages)
+            self.assertTrue(agreed, "The packages are not installed.")
             worker.install().wait()
         self._before = self._data_nodes()
 

@@ -30,7 +30,7 @@ class LevelSetsOfProbabilities(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("Level Sets of Probabilities")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
-        parent.dependencies = ["Markups", "Plots", "Segmentations"]
+        parent.dependencies = ["Colors", "Markups", "Plots", "Segmentations"]
         parent.contributors = ["The LevelSeg contributors"]
         parent.helpText = _(
             "Segments an organ, or in a tensor volume a fibre bundle, from a few boxes. Draw boxes inside it (key 1) "

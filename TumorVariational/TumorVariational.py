@@ -25,7 +25,7 @@ class TumorVariational(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("Tumor Variational")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
-        parent.dependencies = ["Markups", "Plots", "Segmentations"]
+        parent.dependencies = ["Colors", "Markups", "Plots", "Segmentations"]
         parent.contributors = ["The LevelSeg contributors"]
         parent.helpText = _(
             "Segments a brain tumour from any of T1, T1c, T2 and FLAIR, as the scanner wrote them. "

@@ -7,7 +7,6 @@ from typing import Any
 
 import qt
 import slicer
-import vtk
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
@@ -24,8 +23,8 @@ from LevelSegLib.panel.install_controls import InstallControls
 from LevelSegLib.panel.review_controls import ReviewControls
 from LevelSegLib.panel.run_controls import RunControls
 from LevelSegLib.panel.state import PanelState
+from LevelSegLib.panel.watcher import SceneWatcher
 
-_SETTLE_MILLISECONDS = 30
 _SHARED_FORMS = {"installArea": "Install.ui", "boxArea": "Boxes.ui", "runArea": "Run.ui", "reviewArea": "Review.ui"}
 _SHORTCUTS = {
     "1": "objectButton",
@@ -43,11 +42,10 @@ class Panel(ScriptedLoadableModuleWidget):
         self.state = PanelState(logic)
         self._selectors: dict[str, Any] = {}
         self._tooltips: dict[str, str] = {}
-        self._observers: dict[tuple[Node, int], int] = {}
         self._shortcuts: list[Any] = []
         self._shown_output: Node = None
         self._offered: set[str] = set()
-        self.entered = self._refreshing = self._scene_moving = False
+        self.entered = self._refreshing = False
         super().__init__(parent)  # Without a parent, this calls `setup`.
 
     @property
@@ -98,11 +96,6 @@ class Panel(ScriptedLoadableModuleWidget):
     def outcome(self) -> Outcome | None:
         return self.logic.outcome(self.output)
 
-    @property
-    def stale(self) -> bool:
-        """Whether a refresh is due."""
-        return bool(self._timer.active)
-
     def setup(self) -> None:
         super().setup()
         self._form = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
@@ -111,9 +104,7 @@ class Panel(ScriptedLoadableModuleWidget):
         for area, file in _SHARED_FORMS.items():
             getattr(areas, area).layout().addWidget(slicer.util.loadUI(str(Path(__file__).parents[1] / "UI" / file)))
         self.ui = slicer.util.childWidgetVariables(self._form)
-        self._timer = qt.QTimer()
-        self._timer.singleShot, self._timer.interval = True, _SETTLE_MILLISECONDS
-        self._timer.connect("timeout()", self.refresh)
+        self.watcher = SceneWatcher(self.refresh, self._on_close, self._is_selected)
         self.boxes, self.runs, self.review = BoxControls(self), RunControls(self), ReviewControls(self)
         self._installer = InstallControls(self)
         self.bind(self.ui.outputSelector, "output", self.logic.cancel_runs)
@@ -143,8 +134,7 @@ class Panel(ScriptedLoadableModuleWidget):
     def cleanup(self) -> None:
         self.exit()
         self.logic.cancel()
-        self._observe([])
-        self._timer.stop()
+        self.watcher.stop()
 
     def on(self, control: Any, signal: str, action: Callable[..., object], unless: Callable[[], bool] = bool) -> None:
         """Connect a user's action. Its refusal becomes a message, and the panel is refreshed after it."""
@@ -169,7 +159,7 @@ class Panel(ScriptedLoadableModuleWidget):
         self._selectors[role] = selector
         selector.setMRMLScene(slicer.mrmlScene)
         # A selector that loses its node moves on to a neighbour, which the user never chose.
-        self.on(selector, "currentNodeChanged(vtkMRMLNode*)", choose, unless=lambda: self._scene_moving)
+        self.on(selector, "currentNodeChanged(vtkMRMLNode*)", choose, unless=lambda: self.watcher.moving)
 
     def follow(self, job: Job[Any], then: Callable[[Any], object] = lambda value: None) -> None:
         """Show a job's progress, and then its error or whatever `then` makes of its value."""
@@ -180,7 +170,7 @@ class Panel(ScriptedLoadableModuleWidget):
                     then(job.value)
             elif not isinstance(job.error, Cancelled):
                 self.say([str(job.error)], is_error=True)
-            self._schedule()
+            self.watcher.schedule()
 
         job.on_update(lambda update: self.runs.show_progress())
         job.on_done(ended)
@@ -202,6 +192,7 @@ class Panel(ScriptedLoadableModuleWidget):
         view.visible = table is not None
         if table is not None:
             view.resizeColumnsToContents()
+            view.resizeRowsToContents()
 
     def ensure_output(self) -> Node:
         if self.output is None:
@@ -235,8 +226,8 @@ class Panel(ScriptedLoadableModuleWidget):
             else:
                 self._update()
         finally:
-            self._observe(self._sources())
-            self._refreshing = self._scene_moving = False
+            self.watcher.watch(self.state.parameters, self.output)
+            self._refreshing = False
 
     def _update(self) -> None:
         with self._reporting():
@@ -268,59 +259,10 @@ class Panel(ScriptedLoadableModuleWidget):
         except LevelSegError as error:
             self.say([str(error)], is_error=True)
 
-    def _sources(self) -> list[tuple[Node, int]]:
-        scene, modified, kinds = slicer.mrmlScene, vtk.vtkCommand.ModifiedEvent, slicer.vtkSegmentation
-        events = {
-            scene: [
-                scene.NodeAddedEvent,
-                scene.NodeAboutToBeRemovedEvent,
-                scene.StartBatchProcessEvent,
-                scene.EndBatchProcessEvent,
-                scene.StartCloseEvent,
-            ],
-            self.state.parameters: [modified],
-            slicer.app.applicationLogic().GetInteractionNode(): [
-                slicer.vtkMRMLInteractionNode.InteractionModeChangedEvent
-            ],
-            self.output: [
-                modified,
-                kinds.SegmentAdded,
-                kinds.SegmentRemoved,
-                kinds.SegmentModified,
-                kinds.ContainedRepresentationNamesModified,
-            ],
-        }
-        events |= {roi: [modified, roi.PointModifiedEvent] for roi in rois.owned(self.output)}
-        return [(source, event) for source, its in events.items() if source is not None for event in its]
+    def _is_selected(self, node: Node) -> bool:
+        return any(selector.currentNode() is node for selector in self._selectors.values())
 
-    def _observe(self, sources: list[tuple[Node, int]]) -> None:
-        for source, event in self._observers.keys() - set(sources):
-            source.RemoveObserver(self._observers.pop((source, event)))
-        for source, event in set(sources) - self._observers.keys():
-            self._observers[source, event] = source.AddObserver(event, self._callback(source, event), 1.0)
-
-    def _callback(self, source: Node, event: int) -> Callable[..., None]:
-        scene = slicer.vtkMRMLScene
-        special = {
-            scene.NodeAboutToBeRemovedEvent: self._on_removal,
-            scene.StartBatchProcessEvent: self._on_batch,
-            scene.StartCloseEvent: self._on_close,
-        }
-        return special.get(event, self._schedule) if source is slicer.mrmlScene else self._schedule
-
-    def _schedule(self, *arguments: Any) -> None:
-        if not self.stale:
-            self._timer.start()
-
-    @vtk.calldata_type(vtk.VTK_OBJECT)
-    def _on_removal(self, scene: Node, event: str, node: Node) -> None:
-        self._scene_moving |= any(selector.currentNode() is node for selector in self._selectors.values())
-        self._schedule()
-
-    def _on_batch(self, *arguments: Any) -> None:
-        self._scene_moving = True
-
-    def _on_close(self, *arguments: Any) -> None:
+    def _on_close(self) -> None:
         self.logic.cancel_runs()
         self.boxes.stop_drawing()
         self._offered.clear()

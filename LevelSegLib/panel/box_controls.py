@@ -23,6 +23,7 @@ class BoxControls:
         for role, button in self._buttons.items():
             panel.on(button, "clicked(bool)", lambda checked, role=role: self._draw(role, checked))
         panel.on(ui.boxList, "itemClicked(QListWidgetItem*)", lambda item: self._jump())
+        panel.on(ui.boxList, "currentRowChanged(int)", lambda row: None)
         panel.on(ui.deleteBoxButton, "clicked()", lambda: nodes.remove(self._chosen()))
         panel.on(ui.adoptButton, "clicked()", self._adopt)
 
@@ -47,6 +48,8 @@ class BoxControls:
         texts = (row.format(name=rois.name_of(roi), size=size) for roi, size in zip(boxes, sizes, strict=True))
         colours = (roi.GetDisplayNode().GetSelectedColor() for roi in boxes)
         self._list.show(list(zip(texts, colours, strict=True)))
+        for index, roi in enumerate(boxes):  # The handles of all boxes at once would hide the image.
+            roi.GetDisplayNode().SetHandlesInteractive(index == ui.boxList.currentRow)
         drawn = role_of(rois.name_of(self._drawing.roi)) if self._drawing else None
         for role, button in self._buttons.items():
             button.checked = role == drawn

@@ -65,6 +65,6 @@ class ReviewControls:
         panel = self._panel
         if shown:
             job = panel.logic.compare(panel.output, panel.state.node("reference"))
-            panel.follow(job, lambda scores: centre and displays.centre_3d_views())
+            panel.follow(job, lambda scores: displays.centre_3d_views() if centre else None)
         else:
             panel.logic.hide(panel.output, "scores")

@@ -17,7 +17,7 @@ class RunControls:
         self._panel, ui = panel, panel.ui
         self._answered: object = None
         panel.on(ui.applyButton, "clicked()", self.apply)
-        panel.on(ui.cancelButton, "clicked()", panel.logic.cancel)
+        panel.on(ui.cancelButton, "clicked()", self._cancel)
         panel.on(ui.undoButton, "clicked()", lambda: self._travel(panel.logic.undo))
         panel.on(ui.redoButton, "clicked()", lambda: self._travel(panel.logic.redo))
         panel.on(ui.surfaceButton, "clicked(bool)", self._show_surface)
@@ -67,10 +67,15 @@ class RunControls:
             update = jobs[0].update
             ui.progressBar.maximum, ui.progressBar.value = 100 * bool(update.fraction), round(100 * update.fraction)
             once = _("Compiling, which happens only once after installing.") if update.compiling else ""
-            ui.progressLabel.text = f"{update.message or _('Starting')}\N{HORIZONTAL ELLIPSIS} {once}"
+            message = update.message or _("Starting")
+            ui.progressLabel.text = f"{message}\N{HORIZONTAL ELLIPSIS} {once}"
 
     def _question(self) -> object:
         return rois.snapshot(self._panel.output), self._panel.settings()
+
+    def _cancel(self) -> None:
+        self._panel.logic.cancel()
+        self._panel.say([_("Cancelled. Nothing was changed.")])
 
     def _go_live(self, live: bool) -> None:
         self._panel.state.set_text("live", "on" if live else "")

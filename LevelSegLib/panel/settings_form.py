@@ -53,5 +53,7 @@ class SettingsForm:
         return control
 
     def _set(self, name: str, value: Any) -> None:
-        reset = {other: None for other, option in self._kind.options().items() if option.by_preset and name == "preset"}
-        self._panel.state.set_settings(replace(self._panel.state.settings(self._kind), **reset, **{name: value}))
+        reset: dict[str, Any] = {
+            other: None for other, option in self._kind.options().items() if option.by_preset and name == "preset"
+        }
+        self._panel.state.set_settings(replace(self._panel.state.settings(self._kind), **(reset | {name: value})))

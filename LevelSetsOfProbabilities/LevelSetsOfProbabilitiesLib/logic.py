@@ -133,8 +133,12 @@ class LevelSetsOfProbabilitiesLogic(SegmentationLogic):
         return [Region.empty(region.segment, region.affine) for region in regions if not region.is_empty], []
 
     def _present(self, segmentation: Node, outcome: Outcome | None) -> None:
-        if displays.companion(segmentation, "chart"):
-            self.plot_energy(outcome) if outcome else displays.plot_energies(segmentation, (), {})
+        if displays.companion(segmentation, "chart") is None:
+            return
+        if outcome:
+            self.plot_energy(outcome)
+        else:
+            displays.plot_energies(segmentation, (), {})
 
 
 def _inputs(volume: Node) -> Inputs:

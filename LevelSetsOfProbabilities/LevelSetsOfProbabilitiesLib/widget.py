@@ -52,7 +52,7 @@ class LevelSetsOfProbabilitiesWidget(Panel):
         self.review.add_map("probability", ui.probabilityButton)
         self.on(ui.demoButton, "clicked()", lambda: self.follow(self.logic.load_demo(), self._on_demo))
         self.on(ui.addSegmentButton, "clicked()", self._add_segment)
-        self.on(ui.segmentNameEdit, "returnPressed()", lambda: self.volume and self._add_segment())
+        self.on(ui.segmentNameEdit, "returnPressed()", lambda: ui.addSegmentButton.click())
         self.on(ui.removeSegmentButton, "clicked()", self._remove_segment)
         self.on(ui.segmentList, "itemChanged(QListWidgetItem*)", self._rename_segment)
         self.on(ui.passButton, "clicked()", self._one_more_pass)

@@ -5,10 +5,12 @@ import sys
 import tempfile
 import time
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 import slicer
+import vtk
 
 CHECKOUT = Path(__file__).parents[2]
 MODULES = ("LevelSetsOfProbabilities", "TumorVariational")
@@ -37,8 +39,13 @@ def start(module_paths=tuple(CHECKOUT / module for module in MODULES)):
     scene.SetDataIOManager(files)
     scene.SetCacheManager(cache_manager)
 
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_from_hierarchy)
+
     logic, slicer.modules = slicer.vtkSlicerApplicationLogic(), SimpleNamespace()
     logic.SetMRMLScene(scene)
+    Path(folder.name, "share", "ColorFiles").mkdir(parents=True)
+    logic.SetHomeDirectory(folder.name)
+    logic.SetShareDirectory("share")
     for name, class_name in _LOGICS.items():
         module_logic = getattr(slicer, class_name)()
         module_logic.SetMRMLApplicationLogic(logic)
@@ -66,6 +73,15 @@ def start(module_paths=tuple(CHECKOUT / module for module in MODULES)):
     return slicer.app
 
 
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _remove_from_hierarchy(scene, event, node):
+    """The desktop application's subject hierarchy plugins do this."""
+    if node.IsA("vtkMRMLStorableNode") and not scene.IsClosing():
+        hierarchy = scene.GetSubjectHierarchyNode()
+        if item := hierarchy.GetItemByDataNode(node):
+            hierarchy.RemoveItem(item, False, False)
+
+
 def _slice_view(name, orientation):
     view = slicer.vtkMRMLSliceLogic()
     view.SetMRMLScene(slicer.mrmlScene)
@@ -77,26 +93,30 @@ def _slice_view(name, orientation):
 def _start_qt():
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     try:
-        from PyQt5 import QtCore, QtWidgets
+        from PyQt5 import QtCore, QtGui, QtWidgets
     except ImportError as error:
         return f"Qt needs a system library that is missing: {error}"
     from Testing.standins import pythonqt, widgets
 
     # The offscreen platform complains of every change of a window's size.
-    QtCore.qInstallMessageHandler(lambda kind, where, text: None if "plugin" in text else print(text, file=sys.stderr))
+    QtCore.qInstallMessageHandler(
+        lambda kind, where, text: None if "plugin" in text or "XDG" in text else print(text, file=sys.stderr)
+    )
     _start_qt.application = QtWidgets.QApplication([])
+    _start_qt.application.setFont(QtGui.QFont("DejaVu Sans", 7))
     pythonqt.install()
     widgets.install()
     return ""
 
 
-def open_panel(widget_class, logic=None):
+def open_panel(name, worker=None):
     """Make and enter a module's widget, as Slicer does when the user opens the module."""
     import qt
 
     parent = qt.QWidget()
     qt.QVBoxLayout(parent)
-    panel = widget_class(parent, logic)
+    module = import_module(name)
+    panel = getattr(module, f"{name}Widget")(parent, worker and getattr(module, f"{name}Logic")(worker))
     panel.setup()
     parent.show()
     panel.enter()
@@ -131,4 +151,4 @@ def spin(until, seconds=600.0):
 
 def settle(panel):
     """Run the event loop until the panel has seen every change and has no work left."""
-    spin(lambda: not (panel.logic.jobs or panel.stale))
+    spin(lambda: not (panel.logic.jobs or panel.watcher.pending))

@@ -14,7 +14,8 @@ from PyQt5 import QtCore, QtGui, QtWidgets, uic
 slot_errors = []
 """What slots raised. Qt would swallow it, so each test checks this list."""
 
-_PROPERTY_ALIASES = {"name": "objectName"}
+# On a QTimer, `singleShot` is the static method and not the property.
+_PROPERTY_ALIASES = {"name": "objectName", "singleShot": ""}
 
 
 def wrap(value):

@@ -38,8 +38,10 @@ def _factory(kind, managers):
 
 
 class _View:
-    def __init__(self, factory, node, size):
+    def __init__(self, factory, node, size, *backdrop):
         self.node, self.renderer = node, vtk.vtkRenderer()
+        for actor in backdrop:
+            self.renderer.AddViewProp(actor)
         self._window = vtk.vtkEGLRenderWindow() if sys.platform == "linux" else vtk.vtkRenderWindow()
         self._window.SetOffScreenRendering(True)
         self._window.SetSize(size)
@@ -69,9 +71,8 @@ class SliceView(_View):
         self.logic.ResizeSliceNode(*size)
         self.logic.FitSliceToBackground()
         factory = _factory(slicer.vtkMRMLSliceViewDisplayableManagerFactory, _SLICE_MANAGERS)
-        super().__init__(factory, self.logic.GetSliceNode(), size)
         self._image = vtk.vtkImageMapper(color_window=255, color_level=127.5)
-        self.renderer.AddViewProp(vtk.vtkActor2D(mapper=self._image, layer_number=-1))
+        super().__init__(factory, self.logic.GetSliceNode(), size, vtk.vtkActor2D(mapper=self._image))
         self._style = slicer.vtkMRMLSliceViewInteractorStyle()
         self._style.SetSliceLogic(self.logic)
         self._style.SetDisplayableManagers(self._managers)

@@ -5,6 +5,7 @@ from types import ModuleType
 
 from PyQt5 import QtCore, QtWidgets
 from PyQt5.QtCore import pyqtProperty, pyqtSignal
+from vtk import VTK_OBJECT
 
 
 def _stored(kind, name, default):
@@ -48,7 +49,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
             if node is self._node:
                 self.setCurrentNode(next((other for other in self._nodes() if other is not node), None))
 
-        removing.CallDataType = 13  # VTK_OBJECT
+        removing.CallDataType = VTK_OBJECT
         for observer in self._observers:
             self._scene.RemoveObserver(observer)
         self._scene = scene

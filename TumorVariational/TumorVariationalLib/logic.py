@@ -108,6 +108,8 @@ class TumorVariationalLogic(SegmentationLogic):
             return
         volumes = outcome.volumes_ml
         if len(volumes) > 1:
+            if self.table(segmentation) is None:  # Let the core show through the oedema in 3D.
+                segmentation.GetDisplayNode().SetSegmentOpacity3D(outcome.segment_ids[PARTS[1].name], 0.35)
             volumes[_("Whole tumour")] = sum(volumes.values())
         rows = [[name, f"{ml:.2f}", ""] for name, ml in volumes.items()]
         for number, lesion in enumerate(outcome.found.details["lesions"], 1):

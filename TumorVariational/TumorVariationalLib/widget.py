@@ -1,5 +1,6 @@
 """The panel of Tumor Variational."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +70,13 @@ class TumorVariationalWidget(Panel):
         state, first = self.state, self.outcome is None and not rois.placed(self.output)
         options = {"model": state.text("model"), "reference": state.node("grid"), "watch": bool(state.text("watch"))}
         job = self.logic.start(self.scans, None, self.output, settings=self.settings(), **options)
-        job.on_done(lambda job: first and job.value and _jump_to_lesion(job.value))
+        if first:
+            job.on_done(_jump_to_lesion)
         return job
+
+    def say(self, lines: Iterable[str], is_error: bool = False) -> None:
+        """The note on the shipped model stands at the top already."""
+        super().say((line for line in lines if line != SHIPPED_MODEL_NOTE), is_error)
 
     def object_name(self) -> str:
         return _BOX_KINDS[self.ui.partComboBox.currentIndex].name
@@ -137,6 +143,6 @@ class TumorVariationalWidget(Panel):
         self.say([_("The demo is the atlas with a synthetic lesion. Press Apply.")])
 
 
-def _jump_to_lesion(outcome: Outcome) -> None:
-    for lesion in outcome.found.details["lesions"][:1]:
-        slicer.modules.markups.logic().JumpSlicesToLocation(*lesion["centre_ras"], False)
+def _jump_to_lesion(job: Job[Outcome]) -> None:
+    if job.value and (lesions := job.value.found.details["lesions"]):
+        slicer.modules.markups.logic().JumpSlicesToLocation(*lesions[0]["centre_ras"], False)

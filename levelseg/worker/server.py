@@ -85,5 +85,6 @@ class _Server:
             traceback.print_exc()
         finally:
             install.stop_pip()
-            shutil.rmtree(self._scratch, ignore_errors=True)
+            for _ in range(3):  # The job's thread may be adding files meanwhile.
+                shutil.rmtree(self._scratch, ignore_errors=True)
             os._exit(0)
