@@ -16,14 +16,20 @@ def sample(image: Volume, transform: np.ndarray, points: np.ndarray) -> tuple[np
     """Trilinear values at `transform @ points`, NaN beyond the image, and their gradients in the points' space."""
     matrix = (np.linalg.inv(image.affine) @ transform)[:3].astype(np.float32)
     values, gradients = np.empty(len(points), np.float32), np.empty((len(points), 3), np.float32)
-    _sample(np.require(image.array, np.float32, "CW"), matrix, np.require(points, np.float32, "CW"), values, gradients)
+    _sample(
+        np.require(image.array, np.float32, ["C", "W"]),
+        matrix,
+        np.require(points, np.float32, ["C", "W"]),
+        values,
+        gradients,
+    )
     return values, gradients
 
 
 @inline
 def _cell(position: np.float32, length: int) -> tuple[np.uint64, np.uint64, np.float32]:
     clamped = min(max(position, np.float32(0)), np.float32(length - 1))
-    low = np.int32(clamped)
+    low = int(clamped)
     return np.uint64(low), np.uint64(min(low + 1, length - 1)), clamped - np.float32(low)
 
 

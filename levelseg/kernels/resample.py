@@ -46,7 +46,7 @@ def resample(
     # Copying needs only a value's size, so one compiled kernel serves every type of that size.
     bits = np.dtype(f"u{dtype.itemsize}") if nearest else dtype
     for channel, target in zip(channels, output, strict=True):
-        source = np.require(channel, dtype, "CW").view(bits)
+        source = np.require(channel, dtype, ["C", "W"]).view(bits)
         split(_nearest if nearest else _linear, grid.shape[0], source, matrix, offsets, fill is None, target.view(bits))
     return Volume(output[0] if volume.array.ndim == 3 else np.moveaxis(output, 0, 3), grid.affine)
 
@@ -62,7 +62,7 @@ def shrink(volume: Volume, factors: ArrayLike) -> Volume:
     def average(task: tuple[int, ...]) -> None:
         channel, plane = task
         slab = array[plane * block[0] : (plane + 1) * block[0], :, :, channel]
-        _block_means(np.require(slab, np.float32, "CW"), block[1], block[2], output[channel, plane])
+        _block_means(np.require(slab, np.float32, ["C", "W"]), block[1], block[2], output[channel, plane])
 
     each(average, np.ndindex(output.shape[:2]))
     inner = np.diag([*block, 1.0])

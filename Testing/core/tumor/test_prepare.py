@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from levelseg.errors import Cancelled
 from levelseg.io.images import read_volume
@@ -188,6 +189,14 @@ def test_other_ways_of_stripping_are_understood(background):
     outside = {"nan": np.nan, "standardised": 0, "noise": np.random.default_rng(0).uniform(0, 20, array.shape)}
     found = prepare({"t1": case.brain.with_array(np.where(brain, array, outside[background]))})
     assert brain_dice(found, case) > 0.95
+
+
+def test_a_slab_of_a_head_with_masked_air_still_loses_its_skull():
+    scan, small = head().scans["t1"], np.diag([0.88, 0.88, 0.88, 1.0])
+    within = ndimage.binary_dilation(head().brain.array, iterations=9)
+    found = prepare({"t1": Volume(scan.array * within, small @ scan.affine).crop(np.s_[25:, :, :])})
+    assert not found.details["sequences"]["t1"]["already_stripped"]
+    np.testing.assert_allclose(found.from_atlas[:3, :3], small[:3, :3], atol=0.05)
 
 
 def test_steps_between_slices_are_removed():

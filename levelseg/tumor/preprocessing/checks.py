@@ -1,4 +1,4 @@
-"""What is refused, and what is only doubted. docs/preprocessing.md gives the range that real scans score."""
+"""What is refused, and what is only doubted."""
 
 from collections.abc import Mapping
 
@@ -79,7 +79,7 @@ def strangers(names: list[str], anchor: str, pairs: Pairs, stripped: bool) -> li
 def mismatch(name: str, anchor: str) -> LevelSegError:
     return LevelSegError(
         f"The {_listed((name,))} could not be aligned with the {_listed((anchor,))}: they seem to show different "
-        "heads, or one is mirrored. Check that all sequences are of one patient and one visit, or leave that one out."
+        "heads, or one is mirrored. Check that all sequences are of one patient and one visit."
     )
 
 

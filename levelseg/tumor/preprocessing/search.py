@@ -35,7 +35,7 @@ from levelseg.tumor.preprocessing.scan import Scan, support
 
 # Information, in a head and in a stripped brain, above which no further start has been seen to do better.
 _SURE_NATS = (0.3, 0.6)
-_WIDEST_BRAIN = 1.02
+_NARROWEST_HEAD = 0.97
 # The centre of the top 120 mm of the atlas's head or brain. Unlike the centre of the whole, it ignores a neck.
 _CROWN_MM = 120
 _CROWN_CENTRE = (0.0, -18.0, 18.0)
@@ -71,10 +71,10 @@ class View(NamedTuple):
 def locate(scan: Scan, tick: Callable[[], None]) -> View:
     """The best pose, and whether the skull is gone."""
     pose = _search(scan, scan.masked, tick)
-    # Part of a head whose air was masked has a brain's volume too, but is wider, and unlike a brain inside.
-    if pose.stripped and np.linalg.svd(pose.matrix[:3, :3], compute_uv=False)[:2].mean() > _WIDEST_BRAIN:
-        head = _search(scan, False, tick)
-        pose = head if head.inner > 1.5 * pose.inner else pose
+    if pose.stripped and np.linalg.svd(pose.matrix[:3, :3], compute_uv=False)[:2].mean() > _NARROWEST_HEAD:
+        # Part of a head whose air was masked has a brain's volume too, but fits a smaller brain in a skull better.
+        head = measure(scan, _polish(scan, _shrunk(pose.matrix, 0.86), False).matrix, False)
+        pose = max(pose, head, key=lambda candidate: candidate.nats + anatomy(scan, candidate.matrix).correlation)
     return _allow_for_gaps(scan, pose)
 
 
@@ -89,10 +89,14 @@ def settle(scan: Scan, pose: Pose) -> Pose:
     if pose.stripped:
         return measure(scan, _fit_level(scan, "medium", pose.matrix, True).matrix, True)
     marks = landmarks("fine", False)[within_skull("fine", False)][::5]
-    starts = [pose.matrix @ placed(scale * np.eye(3), BRAIN_CENTRE, BRAIN_CENTRE) for scale in _SHRINKAGES]
+    starts = [_shrunk(pose.matrix, scale) for scale in _SHRINKAGES]
     fits = [fit(scan.pyramid["fine"], marks, start, AFFINE, 30, 0.1, scan.air) for start in starts]
     best = max(fits, key=lambda candidate: candidate.nats + 0.5 * anatomy(scan, candidate.matrix).correlation)
     return measure(scan, best.matrix, False)
+
+
+def _shrunk(matrix: np.ndarray, scale: float) -> np.ndarray:
+    return matrix @ placed(scale * np.eye(3), BRAIN_CENTRE, BRAIN_CENTRE)
 
 
 def _fit_level(scan: Scan, level: Level, start: np.ndarray, stripped: bool, motions: np.ndarray = AFFINE) -> Fit:

@@ -44,7 +44,7 @@ class Warp:
         return Atlas(**self.layers_on(grid, list(Atlas.__annotations__)))
 
     def layers_on(self, grid: Grid, names: list[str]) -> dict[str, Volume]:
-        stack = Volume(np.moveaxis([read_layer(name).array for name in names], 0, 3), read_layer("t1").affine)
+        stack = Volume(np.moveaxis(np.array([read_layer(name).array for name in names]), 0, 3), read_layer("t1").affine)
         moved = resample(stack, grid, transform=np.linalg.inv(self.matrix), displacement=self._inverse, antialias=False)
         return {name: decode(name, moved.with_array(moved.array[..., index])) for index, name in enumerate(names)}
 
