@@ -136,7 +136,9 @@ class Panel(ScriptedLoadableModuleWidget):
         self.logic.cancel()
         self.watcher.stop()
 
-    def on(self, control: Any, signal: str, action: Callable[..., object], unless: Callable[[], bool] = bool) -> None:
+    def on(
+        self, control: Any, signal: str, action: Callable[..., object], unless: Callable[[], bool] = lambda: False
+    ) -> None:
         """Connect a user's action. Its refusal becomes a message, and the panel is refreshed after it."""
 
         def slot(*arguments: Any) -> None:
@@ -152,7 +154,8 @@ class Panel(ScriptedLoadableModuleWidget):
 
         def choose(node: Node) -> None:
             if node is not self.state.node(role):
-                self._offered |= {old.GetID() for old in [self.state.node(role)] if old}
+                if old := self.state.node(role):
+                    self._offered.add(old.GetID())
                 self.state.set_node(role, node)
                 then()
 

@@ -27,6 +27,10 @@ class BoxControls:
         panel.on(ui.deleteBoxButton, "clicked()", lambda: nodes.remove(self._chosen()))
         panel.on(ui.adoptButton, "clicked()", self._adopt)
 
+    @property
+    def hint(self) -> str:
+        return _("Click two opposite corners in a slice view.") if self._drawing else ""
+
     def stop_drawing(self) -> None:
         drawing, self._drawing = self._drawing, None
         if drawing:
@@ -65,12 +69,11 @@ class BoxControls:
         self.stop_drawing()
         if checked:
             panel = self._panel
-            nodes.volume_of(panel.volume)
+            nodes.volume_of(panel.volume)  # Refuses an unusable volume before anything is added.
             segmentation = panel.ensure_output()
             name = panel.object_name() if role == "object" else role
             roi = rois.new_roi(segmentation, name, panel.colour_of(name) if role == "object" else None)
             self._drawing = Drawing(roi, panel.volume)
-            panel.say([_("Click two opposite corners in a slice view.")])
 
     def _jump(self) -> None:
         slicer.modules.markups.logic().JumpSlicesToLocation(*self._chosen().GetCenterWorld(), False)

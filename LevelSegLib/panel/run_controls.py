@@ -47,7 +47,8 @@ class RunControls:
         panel, ui, output = self._panel, self._panel.ui, self._panel.output
         missing = panel.missing()
         panel.enable(ui.applyButton, missing)
-        ui.hintLabel.text, ui.hintLabel.visible = missing, bool(missing)
+        hint = panel.boxes.hint or missing
+        ui.hintLabel.text, ui.hintLabel.visible = hint, bool(hint)
         ui.liveCheckBox.checked = bool(panel.state.text("live"))
         if missing and self._answered is None:
             self.mark_answered()

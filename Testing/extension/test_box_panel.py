@@ -109,7 +109,7 @@ def test_shortcuts_work_only_in_the_module_and_an_unfinished_box_goes(panel):
         settle(panel)
 
     type_key("2")
-    assert panel.ui.backgroundButton.checked and len(rois()) == 3
+    assert panel.ui.backgroundButton.checked and len(rois()) == 3 and "corners" in panel.ui.hintLabel.text
     slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
     settle(panel)
     assert not panel.ui.backgroundButton.checked and len(rois()) == 2
