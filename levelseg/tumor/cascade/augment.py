@@ -12,7 +12,7 @@ from levelseg.kernels.window import resize
 from levelseg.tumor.study import Study
 from levelseg.volume import Volume, bounds
 
-_HEALED, _GRAFTED, _DEGRADED, _CUT = 0.12, 0.2, 0.35, 0.04
+_HEALED, _FADED, _GRAFTED, _DEGRADED, _CUT = 0.1, 0.7, 0.2, 0.35, 0.04
 
 
 def altered(study: Study, truth: Volume, random: Generator) -> tuple[Study, Volume]:
@@ -22,11 +22,28 @@ def altered(study: Study, truth: Volume, random: Generator) -> tuple[Study, Volu
         lesion = truth.crop(extent).with_array(truth.array[extent].copy())
         if random.random() < _HEALED:
             _transplant(study, truth, donor, lesion, study.mirror, healing=True)
+        elif random.random() < _FADED:
+            _fade(study, lesion, random)
         if random.random() < _GRAFTED:
             _transplant(study, truth, donor, lesion, _graft_site(study, lesion, random), healing=False)
     degraded = random.random() < _DEGRADED
     sequences = {name: _rescanned(scan, study, degraded, random) for name, scan in study.sequences.items()}
     return replace(study, sequences=sequences), truth
+
+
+def _fade(study: Study, lesion: Volume, random: Generator) -> None:
+    """Weaken or strengthen the lesion in each sequence, but keep the anatomy and the noise within it."""
+    coarse = study.atlas["depth"].grid
+    near = gaussian(resample(lesion.with_array(lesion.array > 0), coarse).array, 1.5)
+    if extent := bounds(near > 0.02):
+        window = tuple(slice(s.start * 2 // study.spacing, s.stop * 2 // study.spacing) for s in extent)
+        shape = study.brain[window].shape
+        weight, shared = resize((3 * near[extent]).clip(0, 1), shape), random.normal(-0.1, 0.25)
+        for scan in study.sequences.values():
+            part, normal = scan[window], np.float32(np.median(scan[::4, ::4, ::4][scan[::4, ::4, ::4] > 0]))
+            departure = gaussian((part - normal) * (part > 0), 1.5 / study.spacing)
+            change = np.float32(np.expm1(shared + random.normal(0, 0.25)))
+            part[:] = np.maximum(part + change * weight * departure, 1e-3) * (part > 0)
 
 
 def _graft_site(study: Study, lesion: Volume, random: Generator) -> np.ndarray:

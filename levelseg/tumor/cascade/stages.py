@@ -16,7 +16,7 @@ from levelseg.tumor.cascade.features import Scene
 from levelseg.tumor.study import REGIONS, WHOLE, Study
 from levelseg.volume import Volume, bounds
 
-SPACINGS = (4, 2, 2, 1)
+SPACINGS = (4, 2, 1)
 """Each stage's voxels, in millimetres."""
 _RULED_OUT = {2: 0.02, 1: 0.05}
 _MARGIN = 4
@@ -29,10 +29,11 @@ class Task:
     scene: Scene
     points: np.ndarray
 
-    def solve(self, network: Perceptron, whole: Volume | None = None) -> Belief:
-        """The network gives each region's odds within the one around it."""
+    def solve(self, networks: Sequence[Perceptron], whole: Volume | None = None) -> Belief:
+        """The mean of the networks, which give each region's odds within the one around it."""
         maps = np.zeros((len(REGIONS), *self.scene.grid.shape), np.float32)
-        shares = sigmoid(network.logits(self.scene.features(self.points), len(REGIONS)))
+        features = self.scene.features(self.points)
+        shares = np.mean([sigmoid(network.logits(features, len(REGIONS))) for network in networks], axis=0)
         if whole:
             shares[WHOLE] = resample(whole, self.scene.grid).array.take(self.points)
         for region, values in zip(maps, np.cumprod(shares, axis=0), strict=True):
@@ -59,15 +60,15 @@ def pose_task(study: Study, spacing: int, belief: Belief | None) -> Task | None:
 
 
 def run_stages(
-    study: Study, networks: Sequence[Perceptron], progress: Progress = silent, whole: Volume | None = None
+    study: Study, stages: Sequence[Sequence[Perceptron]], progress: Progress = silent, whole: Volume | None = None
 ) -> Belief | None:
-    """The belief after as many stages as there are networks; None if there are none.
+    """The belief after the given stages, from the first; None if there are none.
 
     Given the probabilities of the `whole` tumour, the stages only divide it.
     """
     belief = None
-    for number, network in enumerate(networks):
-        progress(Step((number / len(networks)) ** 2, "Looking for tumour"))
+    for number, networks in enumerate(stages):
+        progress(Step(number / len(stages), "Looking for tumour"))
         if task := pose_task(study, SPACINGS[number], belief):
-            belief = task.solve(network, whole)
+            belief = task.solve(networks, whole)
     return belief
