@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +30,14 @@ _SLICER_DEFAULT_COLOUR = (1.0, 0.5, 0.5)
 def read_boxes(*paths: str | Path) -> list[Box]:
     """The boxes of all files, in order."""
     boxes: list[Box] = []
+    stems = {stem_of(path) for path in paths}
     for path in map(Path, paths):
         markups = _read_markups(path)
         if len(boxes) + len(markups) > MAX_BOXES:
             raise LevelSegError(f"There are more than {MAX_BOXES:,} boxes, the limit. Use a label map as seeds.")
         for number, markup in enumerate(markups, 1):
             try:
-                boxes.append(_box(markup, stem_of(path) if len(markups) == 1 else ""))
+                boxes.append(_box(markup, _unnumbered(stem_of(path), stems) if len(markups) == 1 else ""))
             except LevelSegError as error:
                 raise LevelSegError(f"Markup {number} of '{path}': {error}") from None
             except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
@@ -50,6 +51,13 @@ def write_boxes(path: str | Path, boxes: Sequence[Box]) -> None:
     document = {"@schema": _SCHEMA, "markups": [_markup(box) for box in boxes]}
     with staged() as stage:
         stage(path).write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+
+
+def _unnumbered(stem: str, stems: Collection[str]) -> str:
+    """Slicer saves each box to its own file, so the further boxes of `liver` become `liver_1` or `liver Copy`."""
+    match = re.fullmatch(r"(.+)(_\d+| Copy)", stem)
+    first = _unnumbered(match[1], stems) if match else stem
+    return first if first in stems else stem
 
 
 def _read_markups(path: Path) -> list[Any]:

@@ -62,6 +62,21 @@ def test_after_a_windows_editor(tmp_path, encoding):
     assert facts(*read_boxes(tmp_path / "A.MRK.JSON")) == facts(*read_boxes(saved(tmp_path, ROI)))
 
 
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        ("R|R_1|R_2", "R|R|R"),
+        ("liver_1|liver|liver Copy|liver Copy_1", "liver|liver|liver|liver"),
+        ("background|background Copy", "background|background"),
+        ("rib_1|rib_2|rib_2_1", "rib_1|rib_2|rib_2"),
+    ],
+)
+def test_files_that_slicer_numbered_share_the_first_one_s_name(tmp_path, files, names):
+    bare = ROI | {"controlPoints": []}
+    paths = [saved(tmp_path, bare, name=f"{stem}.mrk.json") for stem in files.split("|")]
+    assert [box.name for box in read_boxes(*paths)] == names.split("|")
+
+
 def test_where_a_name_comes_from(tmp_path):
     bare = ROI | {"controlPoints": [{"label": "left-lung-12", "description": ""}]}
     several = saved(tmp_path, ROI | {"name": "old"}, bare | {"name": "liver"}, bare)
