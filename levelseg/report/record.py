@@ -10,11 +10,13 @@ import numpy as np
 
 from levelseg.box import Box
 from levelseg.result import Result, Segment, Segmentation, default_colour
+from levelseg.tumor.parts import RANK_OF_LABEL, rank_of_name
 from levelseg.version import __version__
+from levelseg.volume import Volume
 
 FORMAT = 1
 _LIBRARIES = ("numpy", "scipy", "numba", "SimpleITK", "nibabel", "nrrd", "pydicom", "highdicom")
-_TUMOR_REGIONS = {"Tumour core": (1, 3, 4), "Enhancing tumour": (3, 4)}
+_LOWEST_RANKS = {"Tumour core": 2, "Enhancing tumour": 3}
 
 
 def describe(
@@ -59,26 +61,41 @@ def score(result: Segmentation, reference: Segmentation, tumor: bool = False) ->
 
     if not tumor:
         return [asdict(row) for row in compare(result, reference)]
-    regions: dict[str, Sequence[int] | None] = {"Whole tumour": None}
-    if len(result.segments) > 1 and len(reference.segments) != 1:
-        regions |= _TUMOR_REGIONS
-    return [_score_region(name, values, result, reference) for name, values in regions.items()]
+    sides = result, reference
+    rows = [_score_masks("Whole tumour", *map(_labelled, sides))]
+    if result.segments and all(map(_tells_parts_apart, sides)):
+        rows += [_score_masks(name, *(_region(side, rank) for side in sides)) for name, rank in _LOWEST_RANKS.items()]
+    return rows
 
 
 def _score_run(job: str, result: Result, reference: Segmentation) -> list[dict[str, Any]]:
     if job != "tumor" and len(result.segments) == len(reference.segments) == 1:
         # One mask is the reference of one segment, whatever its name and value.
-        return [_score_region(result.segments[0].name, None, result, reference)]
+        return [_score_masks(result.segments[0].name, _labelled(result), _labelled(reference))]
     return score(result, reference, job == "tumor")
 
 
-def _score_region(name: str, values: Sequence[int] | None, *sides: Segmentation) -> dict[str, Any]:
-    """Score the union of some labels, or with None of all."""
-    masks = (side.labels.array > 0 if values is None else _any_of(side.labels.array, values) for side in sides)
+def _score_masks(name: str, ours: Volume, theirs: Volume) -> dict[str, Any]:
     only = (Segment(1, name, default_colour(1)),)
-    ours, theirs = (Segmentation(side.labels.with_array(m), only) for side, m in zip(sides, masks, strict=True))
-    return score(ours, theirs)[0] | {"label": None, "reference_label": None}
+    return score(Segmentation(ours, only), Segmentation(theirs, only))[0] | {"label": None, "reference_label": None}
 
 
-def _any_of(labels: np.ndarray, values: Sequence[int]) -> np.ndarray:
-    return np.logical_or.reduce([labels == value for value in values])
+def _labelled(side: Segmentation) -> Volume:
+    return side.labels.with_array(side.labels.array > 0)
+
+
+def _rank(segment: Segment) -> int:
+    """A part's name counts before its value, because Slicer numbers segments in the order of their making."""
+    return rank_of_name(segment.name) or RANK_OF_LABEL.get(segment.label, 0)
+
+
+def _tells_parts_apart(side: Segmentation) -> bool:
+    return len(side.segments) != 1 and all(map(_rank, side.segments))
+
+
+def _region(side: Segmentation, lowest_rank: int) -> Volume:
+    inside = np.zeros_like(side.labels.array, bool)
+    for segment in side.segments:
+        if _rank(segment) >= lowest_rank:
+            inside |= side.labels.array == segment.label
+    return side.labels.with_array(inside)

@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from levelseg import Volume, write_volume
+from levelseg import Segment, Volume, write_segmentation, write_volume
+from levelseg.result import Segmentation
 from Testing.core.cli.commands import levelseg, succeed
 
 
@@ -36,6 +37,19 @@ def test_tumour_regions_are_nested_and_4_is_enhancing(tmp_path):
 def test_a_plain_mask_scores_only_the_whole_tumour(tmp_path):
     _, rows = compare(tmp_path, slabs(2, 3, 1), slabs(1, 1, 1), "--tumor")
     assert {name: row["dice"] for name, row in rows.items()} == {"Whole tumour": 1}
+
+
+def test_tumour_parts_count_by_name_before_value(tmp_path):
+    names = ("Edema", "Enhancing", "Necrotic core")
+    parts = tuple(Segment(label, name, (1, 0, 0)) for label, name in enumerate(names, 1))
+    write_segmentation(tmp_path / "drawn.seg.nrrd", Segmentation(Volume(slabs(1, 1, 2, 3), np.eye(4)), parts))
+    write_volume(tmp_path / "found.nii", Volume(slabs(2, 2, 3, 1), np.eye(4)))
+    ran = succeed("compare", tmp_path / "found.nii", tmp_path / "drawn.seg.nrrd", "--tumor")
+    assert [line.split()[2] for line in ran.out.splitlines()[1:]] == ["1.000"] * 3
+
+
+def test_values_that_are_no_tumour_parts_score_only_the_whole(tmp_path):
+    assert list(compare(tmp_path, slabs(2, 3, 1), slabs(10, 20, 20), "--tumor")[1]) == ["Whole tumour"]
 
 
 def test_a_missing_file_is_named(tmp_path):
