@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from levelseg.batch.receipt import Receipt, digest, read_json
 from levelseg.errors import LevelSegError
-from levelseg.io.cases import find_box_case
-from levelseg.io.outputs import staged
-from levelseg.io.voxels import reading
-from levelseg.report.writing import write_json
+from levelseg.io.cases import CHOICE_FILE, find_box_case
 from levelseg.runs.boxes import BoxJob
 from levelseg.runs.run import Job, Outputs, files_of, output_folder, run
 from levelseg.runs.tumor import Scans, TumorJob
@@ -77,32 +75,29 @@ def process(task: Task) -> Outcome:
     if not task.target.parent.is_dir():
         raise LevelSegError(f"This worker cannot see '{task.target.parent}'. Use a file system that all share.")
     job, truth = task.method.job_and_truth(task.source)
-    labels, receipt = task.target / task.method.result_name, task.target / "receipt.json"
+    labels, receipt = task.target / task.method.result_name, Receipt.read(task.target)
     reports = [task.target / name for name in ("report.json", "report.html", "picture.png")]
-    fingerprint = {"fingerprint": _fingerprint(task, [*job.files(), *files_of(truth)])}
-    if _read(receipt) == fingerprint and all(map(Path.exists, [labels, *reports])) and (record := _read(reports[0])):
+    fingerprint = _fingerprint(task, [*job.files(), *files_of(truth)])
+    finished = receipt.fingerprint == fingerprint and all(map(Path.exists, [labels, *reports]))
+    if finished and (record := read_json(reports[0])):
+        if receipt.was_edited(labels):
+            record["doubts"].append("The segmentation was edited later. The figures and pictures are from before.")
         return Outcome(task.name, record, skipped=True)
 
     with output_folder(task.target):
-        # The receipt goes first and comes last, so that no kill leaves one that vouches for other files.
-        receipt.unlink(missing_ok=True)
+        kept = receipt.withdraw(labels)
         record = run(job, Outputs(labels, reports, title=task.name), truth)
-        with staged() as stage:
-            write_json(stage(receipt), fingerprint)
+        receipt.issue(fingerprint, labels)
+    if kept:
+        record["doubts"].append(f"The case was done again. Your edited segmentation is kept as {kept.name}.")
     return Outcome(task.name, record)
 
 
 def _fingerprint(task: Task, files: Iterable[Path]) -> str:
+    """A file's place in the case counts, because a folder's name says which sequence its slices are."""
     method = task.method
     recipe = [task.version, method.settings.to_dict(), method.result_name, method.channels, method.frame]
-    for path in files:
-        with reading(path), path.open("rb") as file:
-            recipe += [path.name, hashlib.file_digest(file, "sha256").hexdigest()]
+    for path in (*files, *filter(Path.is_file, [task.source / CHOICE_FILE])):
+        place = path.relative_to(task.source).as_posix() if path.is_relative_to(task.source) else path.name
+        recipe += [place, digest(path)]
     return hashlib.sha256(json.dumps(recipe).encode()).hexdigest()
-
-
-def _read(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return None

@@ -19,8 +19,10 @@ from typing import IO, Self, cast
 from levelseg.batch.case import Outcome, Task, process
 from levelseg.batch.memory import peak_bytes
 from levelseg.errors import LevelSegError
+from levelseg.io.cases import CHOICE_FILE
 
 _SECONDS_TO_CLEAN_UP = 5
+_EXAMPLES = {"boxes": "image=N", "tumor": "t1c=N and so on"}
 
 
 class Child:
@@ -103,7 +105,8 @@ def _attempt(task: Task, count: int) -> Outcome:
         with threads(count):
             outcome = process(task)
     except LevelSegError as error:
-        return Outcome(task.name, error=str(error))
+        advice = f"\n  In a batch, write the choice into the case's {CHOICE_FILE}: {_EXAMPLES[task.method.job]}"
+        return Outcome(task.name, error=str(error) + advice * ("with --series" in str(error)))
     except Exception as error:
         return Outcome(task.name, error=f"{type(error).__name__}: {error}")
     return outcome if outcome.skipped else replace(outcome, peak_bytes=peak_bytes())

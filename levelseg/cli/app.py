@@ -35,6 +35,8 @@ class Command(TyperCommand):
                 warn("Error: There is not enough memory. Crop the image, or close other programs.")
             elif isinstance(error, LevelSegError):
                 warn(f"Error: {error}")
+            elif isinstance(error, OSError) and error.filename:
+                warn(f"Error: Cannot use '{error.filename}': {error.strerror}. Check the path and its permissions.")
             else:
                 raise
             raise typer.Exit(1) from None

@@ -1,5 +1,7 @@
 """`levelseg boxes`."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +21,7 @@ from levelseg.cli.options import (
     path_option,
     with_settings,
 )
+from levelseg.errors import LevelSegError
 from levelseg.settings.boxes import BoxSettings
 
 
@@ -29,6 +32,9 @@ def boxes(
     settings: BoxSettings,
     boxes: BoxFiles = None,
     seeds: Annotated[Path | None, path_option("A label map of strokes, or an earlier segmentation.")] = None,
+    seed_names: Annotated[
+        list[str] | None, typer.Option(metavar="VALUE=NAME...", help="What the seeds mean, as in 1=liver 2=background.")
+    ] = None,
     report: Reports = None,
     probability: Probability = None,
     truth: Truth = None,
@@ -44,5 +50,14 @@ def boxes(
     from levelseg.runs.boxes import BoxJob
     from levelseg.runs.run import Outputs
 
-    job = BoxJob(images, boxes or (), seeds, settings, model, series or (), channels, frame)
+    job = BoxJob(images, boxes or (), seeds, settings, model, series or (), channels, frame, _by_value(seed_names))
     run_and_show(job, Outputs(output, report or (), {"probability": probability}), truth)
+
+
+def _by_value(words: Sequence[str] | None) -> dict[int, str]:
+    names = {}
+    for word in words or ():
+        if not (match := re.fullmatch(r"([0-9]{1,10})=\s*(\S.*)", word.strip())):
+            raise LevelSegError(f"'--seed-names {word}' does not give a value and a name. Write it as 2=background.")
+        names[int(match[1])] = match[2]
+    return names

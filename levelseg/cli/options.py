@@ -35,7 +35,13 @@ Channels = Annotated[bool, typer.Option("--channels", help="A 4D file's volumes 
 Frame = Annotated[int | None, typer.Option("--frame", metavar="N", help="The volume of a 4D file to use, from 0.")]
 
 # A further word belongs to a list option only if it looks like its value, so that arguments may follow the list.
-_LIST_VALUES = {"--boxes": r"(?is)[^-].*\.json", "--sequences": "(?i)" + "|".join(SEQUENCES), "--series": r"\w+=\d+"}
+_LIST_VALUES = {
+    "--boxes": r"(?is)[^-].*\.json",
+    "--sequences": "(?i)" + "|".join(SEQUENCES),
+    "--series": r"\w+=\d+",
+    "--frame": r"\w+=\d+",
+    "--seed-names": r"\d+=.*",
+}
 
 
 def one_value_each(words: Sequence[str]) -> list[str]:

@@ -36,7 +36,7 @@ Series = Annotated[
     list[str] | None, typer.Option("--series", metavar="NAME=N...", help="DICOM series, as in t1c=3; 0 for none.")
 ]
 Frames = Annotated[
-    list[str] | None, typer.Option("--frame", metavar="NAME=N", help="The volume of a 4D scan, as in t2=1, from 0.")
+    list[str] | None, typer.Option("--frame", metavar="NAME=N...", help="The volume of a 4D scan, as in t2=1, from 0.")
 ]
 
 

@@ -7,10 +7,13 @@ from pathlib import Path
 
 from levelseg.errors import LevelSegError
 from levelseg.io.formats import IMAGE_SUFFIXES, stem_of, suffix_of
-from levelseg.io.images import Source
+from levelseg.io.images import Source, dicom_series
 from levelseg.io.names import SEQUENCES, is_labels, sequence_of
 from levelseg.io.series import Series, files_under, is_dicom, list_series, listing
 from levelseg.io.voxels import reading
+
+CHOICE_FILE = "levelseg-series.txt"
+"""In a case folder: what `--series` would say, for the commands that take many cases."""
 
 _PLAIN_NAMES = (*SEQUENCES, "t1ce", "t1gd", "t1n", "t2w", "t2f")
 
@@ -26,7 +29,7 @@ class TumorCase:
 
 @dataclass(frozen=True)
 class BoxCase:
-    image: Path
+    image: Source
     boxes: tuple[Path, ...]
     reference: Path | None = None
 
@@ -34,9 +37,11 @@ class BoxCase:
 def find_case(folder: str | Path, series: Mapping[str, int] | None = None) -> TumorCase:
     """Find a tumour case's sequences by the names of its images or, in a DICOM study, by their headers.
 
-    `series` gives sequences their position in the study's list of series; 0 leaves a sequence out.
+    `series` gives sequences their position in the list of the study's series, or of their own folder's; 0 leaves a
+    sequence out. It overrules the folder's `CHOICE_FILE`.
     """
     folder = Path(folder)
+    chosen = {**_stored_choices(folder, SEQUENCES), **(series or {})}
     if len(inner := bids_cases(folder)) > 1:
         raise LevelSegError(f"'{folder}' holds {len(inner)} BIDS cases. Give one session, or use `levelseg batch`.")
     entries = _entries(inner[0] if inner else folder)
@@ -46,13 +51,14 @@ def find_case(folder: str | Path, series: Mapping[str, int] | None = None) -> Tu
     named = [image for image in images if _is_scan(image) and sequence_of(_name(image))]
     # A scanner's export names folders after their series, and its headers know better whether contrast was given.
     named_by_user = any(map(Path.is_file, named)) or all(_name(image).lower() in _PLAIN_NAMES for image in named)
-    if named and named_by_user and not series:
-        scans = {name: _one(folder, name, [i for i in named if sequence_of(_name(i)) == name]) for name in SEQUENCES}
-        return TumorCase({name: image for name, image in scans.items() if image}, seg)
+    candidates = {name: [image for image in named if sequence_of(_name(image)) == name] for name in SEQUENCES}
+    if named and named_by_user and all(candidates.get(name) for name, position in chosen.items() if position):
+        scans = {name: _one(folder, name, candidates[name]) for name in SEQUENCES if chosen.get(name) != 0}
+        return TumorCase({name: _chosen(image, chosen.get(name)) for name, image in scans.items() if image}, seg)
     found = list_series(folder)
     if not found:
         raise LevelSegError(f"'{folder}' holds no t1, t1c, t2 or flair image, and no DICOM study. Check the names.")
-    picked = _pick_series(folder, found, series or {})
+    picked = _pick_series(folder, found, chosen)
     notes = tuple(f"{name} is series {found.index(one) + 1}: {one.summary}" for name, one in picked.items())
     return TumorCase(dict(picked), seg, notes)
 
@@ -69,13 +75,28 @@ def find_box_case(folder: str | Path) -> BoxCase:
     image = _one(folder, "image", [scan for scan in scans if _name(scan).lower() == "image"] or scans)
     if image is None and not _holds_dicom(folder):
         raise LevelSegError(f"'{folder}' holds no image. Put a file or a DICOM folder named 'image' there.")
-    return BoxCase(image or folder, boxes, _one(folder, "reference", list(filter(_is_reference, images))))
+    source = _chosen(image or folder, _stored_choices(folder, ["image"]).get("image"))
+    return BoxCase(source, boxes, _one(folder, "reference", list(filter(_is_reference, images))))
 
 
 def bids_cases(folder: str | Path) -> list[Path]:
     """The folders of the subjects or sessions with anatomical scans, in a BIDS data set or in one of its subjects."""
     patterns = ("sub-*/anat", "sub-*/ses-*/anat", "ses-*/anat")
     return sorted(anat.parent for pattern in patterns for anat in Path(folder).glob(pattern))
+
+
+def _stored_choices(folder: Path, names: Sequence[str]) -> dict[str, int]:
+    path = folder / CHOICE_FILE
+    with reading(path):
+        words = path.read_text("utf-8-sig").lower().split() if path.is_file() else []
+    matches = [re.fullmatch(rf"({'|'.join(names)})=([0-9]{{1,9}})", word) for word in words]
+    if not all(matches):
+        raise LevelSegError(f"'{path}' is no choice of series. Write only words such as {names[0]}=2 in it.")
+    return {match[1]: int(match[2]) for match in matches if match}
+
+
+def _chosen(image: Path, position: int | None) -> Source:
+    return image if position is None else dicom_series(image, position) or image
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -76,7 +76,18 @@ def source_files(source: Source) -> list[Path]:
     if suffix_of(path) in (".nhdr", ".mhd", *_PAIR_SUFFIXES):
         partners = (path.with_name(stem_of(path) + end) for end in (".raw", ".raw.gz", ".zraw", *_PAIR_SUFFIXES))
         return [path, *(partner for partner in partners if partner != path and partner.exists())]
-    return files_under(path)
+    if not path.is_dir():
+        return [path]
+    with reading(path):
+        return list(filter(is_dicom, files_under(path)))
+
+
+def check_grid(path: Path, volume: Volume) -> None:
+    """Refuse before the work a format that cannot hold this volume's grid."""
+    if suffix_of(path) in (".nii", ".nii.gz"):
+        from levelseg.io.nifti import check_nifti_holds
+
+        check_nifti_holds(path, volume)
 
 
 def write_volume(path: str | Path, volume: Volume, fields: Mapping[str, str] | None = None) -> None:

@@ -42,10 +42,14 @@ def read_nifti(path: Path) -> Stored:
     return Stored(Volume.from_ijk_to_ras(arranged(array, spatial), _position(header)), fourth_axis, fields)
 
 
-def write_nifti(path: Path, volume: Volume) -> None:
-    matrix, array = volume.grid.ijk_to_ras, volume.array
-    if _skew(matrix) > _SLIGHT_SKEW or max(array.shape) > _LONGEST_NIFTI1_AXIS:
+def check_nifti_holds(path: Path, volume: Volume) -> None:
+    if _skew(volume.affine) > _SLIGHT_SKEW or max(volume.array.shape) > _LONGEST_NIFTI1_AXIS:
         raise LevelSegError(f"Slicer would misread '{path.name}': the grid is sheared or too long. Write .nrrd.")
+
+
+def write_nifti(path: Path, volume: Volume) -> None:
+    check_nifti_holds(path, volume)
+    matrix, array = volume.grid.ijk_to_ras, volume.array
     header: Any = nibabel.Nifti1Header(endianness="<")
     header.set_data_dtype(array.dtype.newbyteorder("<"))
     header.set_data_shape(volume.shape[::-1] + ((1, volume.channels) if array.ndim == 4 else ()))

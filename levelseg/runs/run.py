@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Protocol
 from levelseg.box import Box
 from levelseg.errors import LevelSegError
 from levelseg.io.formats import SEGMENTATION_SUFFIXES, VOLUME_SUFFIXES, stem_of
-from levelseg.io.images import Source, source_files, write_volume
+from levelseg.io.images import Source, check_grid, source_files, write_volume
 from levelseg.io.outputs import check_outputs, staged
 from levelseg.io.segmentations import check_source, read_segmentation, write_segmentation
 from levelseg.progress import Progress, Step, portion, silent
@@ -93,6 +93,8 @@ def run(job: Job, outputs: Outputs, truth: Path | None = None, watcher: Watcher 
     with _timed(timings, "reading_and_imports"):
         loaded = job.load()
         check_source(outputs.labels, loaded.source)
+        for path in (outputs.labels, *filter(None, outputs.maps.values())):
+            check_grid(path, loaded.image)
         reference = read_segmentation(truth) if truth else None
         from levelseg.kernels.runtime import stopwatch
     if watcher:

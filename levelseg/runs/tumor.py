@@ -37,12 +37,16 @@ class Scans:
     def case(self) -> TumorCase:
         if self.folder and self.folder.is_file():
             raise LevelSegError(f"'{self.folder}' is a file. Say which sequence it is: --t1, --t1c, --t2 or --flair.")
-        if not self.folder and not self.named:
-            raise LevelSegError("There is no scan. Give a case folder, or any of --t1, --t1c, --t2 and --flair.")
-        chosen = {name: n for name, n in self.series.items() if name in SEQUENCES and not (n and name in self.named)}
+        chosen = {name: n for name, n in self.series.items() if name in SEQUENCES} | dict.fromkeys(self.named, 0)
         found = find_case(self.folder, chosen) if self.folder else TumorCase({})
-        scans = found.scans | {name: self.source(name, path) for name, path in self.named.items()}
-        return TumorCase(scans, found.seg, tuple(note for note in found.notes if note.split()[0] not in self.named))
+        named = {name: self.source(name, path) for name, path in self.named.items() if self.series.get(name) != 0}
+        scans = found.scans | named
+        if not scans:
+            raise LevelSegError("There is no scan. Give a case folder, or any of --t1, --t1c, --t2 and --flair.")
+        for name in SEQUENCES:
+            if name not in scans and (self.series.get(name) or name in self.frames):
+                raise LevelSegError(f"A series or frame is chosen for {name}, but there is no {name}. Give --{name}.")
+        return TumorCase(scans, found.seg, found.notes)
 
     def source(self, name: str, path: Path) -> Source:
         return dicom_series(path, self.series.get(name) or None) or path
@@ -51,7 +55,7 @@ class Scans:
         return {name: read_volume(source, frame=self.frames.get(name)) for name, source in self.case.scans.items()}
 
     def notes(self) -> Sequence[str]:
-        return self.case.notes or [f"Sequences: {', '.join(self.case.scans)}"]
+        return [*self.case.notes, f"Sequences: {', '.join(self.case.scans)}"]
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,18 @@ import json
 import os
 import signal
 import subprocess
+from dataclasses import replace
 
 import psutil
 import pytest
 
-from levelseg import write_boxes
+from levelseg import BoxSettings, TumorSettings, write_boxes, write_volume
+from levelseg.batch.case import Method, Task
+from levelseg.batch.case import process as process_case
 from levelseg.batch.local import cases_at_once
 from Testing.core.batch.cohorts import block, caught, summary
-from Testing.core.cli.commands import BALL_ML, PROGRAM, ball_boxes, contents, levelseg, succeed, write_case
+from Testing.core.cli.commands import BALL_ML, PROGRAM, ball, ball_boxes, contents, levelseg, succeed, write_case
+from Testing.core.io.scanner import make_slices, save
 
 GIB = 2**30
 
@@ -67,6 +71,38 @@ def test_a_cohort_with_twins_and_a_failure_is_resumed(tmp_path):
 
     ran = succeed("batch", "boxes", cases[0], "-o", out, "--passes", 1)
     assert ran.out.startswith("north_p1: done")
+
+
+def test_an_edited_result_outlives_every_rerun(tmp_path):
+    case, out = write_case(tmp_path / "p"), tmp_path / "out"
+    task = Task("p", case, out / "p", Method(BoxSettings()))
+    out.mkdir()
+    process_case(task)
+    write_volume(result := out / "p/segmentation.nii.gz", ball(3)[1])
+    edited = result.read_bytes()
+    again = process_case(task)
+    assert again.skipped and "edited later" in again.record["doubts"][-1]
+    assert result.read_bytes() == edited
+
+    redone = process_case(replace(task, method=Method(BoxSettings(passes=1))))
+    (kept,) = (out / "p").glob("segmentation.edited-*.nii.gz")
+    assert kept.read_bytes() == edited != result.read_bytes()
+    assert kept.name in redone.record["doubts"][-1]
+    process_case(task)
+    assert len(list((out / "p").glob("segmentation*"))) == 2
+
+
+def test_a_dicom_folder_that_was_renamed_is_a_change(tmp_path, monkeypatch):
+    def write_outputs(job, outputs, truth):
+        for path in (outputs.labels, *outputs.reports):
+            path.write_text(json.dumps({"sequences": list(job.scans.case.scans)}))
+
+    monkeypatch.setattr("levelseg.batch.case.run", write_outputs)
+    scan = save(tmp_path / "p/t1", make_slices())
+    task = Task("p", tmp_path / "p", tmp_path / "out", Method(TumorSettings()))
+    assert [process_case(task).skipped for _ in range(2)] == [False, True]
+    scan.rename(tmp_path / "p/t1c")
+    assert not process_case(task).skipped
 
 
 def test_a_case_that_kills_its_process_costs_only_itself(tmp_path):

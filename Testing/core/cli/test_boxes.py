@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from levelseg import Box, BoxSettings, read_segmentation, read_volume, segment_boxes, write_boxes, write_volume
+from levelseg import Box, BoxSettings, Volume, read_segmentation, read_volume, segment_boxes, write_boxes, write_volume
 from Testing.core.cli.commands import BALL_ML, ball, ball_boxes, boxes_words, contents, levelseg, succeed
 
 
@@ -42,6 +42,17 @@ def test_seeds_need_no_boxes(case, tmp_path):
     write_volume(tmp_path / "seeds.nrrd", ball(5)[1])
     succeed("boxes", case / "image.nii.gz", "--seeds", tmp_path / "seeds.nrrd", "-o", tmp_path / "out.mha")
     assert sum(read_segmentation(tmp_path / "out.mha").volumes_ml().values()) == pytest.approx(BALL_ML, rel=0.15)
+
+
+def test_a_plain_label_map_shows_its_roles_and_takes_names(case, tmp_path):
+    seeds = ball(5)[1]
+    seeds.array[:2] = 2
+    write_volume(tmp_path / "seeds.nii", seeds)
+    words = ["boxes", case / "image.nii.gz", "--seeds", tmp_path / "seeds.nii", "-o", tmp_path / "out.seg.nrrd"]
+    assert "Seeds of value 2 'Label 2': object" in succeed(*words).out
+    ran = succeed(*words, "--seed-names", "1=ball", "2=Background", "--boxes", case / "boxes.mrk.json")
+    assert "Seeds of value 2 'Background': background" in ran.out
+    assert read_segmentation(tmp_path / "out.seg.nrrd").volumes_ml() == {"ball": pytest.approx(BALL_ML, rel=0.15)}
 
 
 def test_images_in_any_axis_order_are_the_channels_of_one_4d_file(case, tmp_path):
@@ -96,6 +107,13 @@ REFUSALS = {
     "range": ("image.nii.gz --boxes boxes.mrk.json -o out.nii --passes 0", "from 1 to 20"),
     "not a number": ("image.nii.gz --boxes boxes.mrk.json -o out.nii --edge-weight nan", "edge_weight"),
     "choice": ("image.nii.gz --boxes boxes.mrk.json -o out.nii --preset best", "default, paper"),
+    "empty seeds": ("image.nii.gz --seeds flat.nii -o out.nii", "Nothing is painted"),
+    "name of no seed": ("image.nii.gz --seeds reference.nii.gz --seed-names 2=a -o out.nii", "has the value 2"),
+    "names without seeds": ("image.nii.gz --boxes boxes.mrk.json --seed-names 1=a -o out.nii", "has the value 1"),
+    "name without value": ("image.nii.gz --seeds reference.nii.gz --seed-names a -o out.nii", "2=background"),
+    "sheared result": ("sheared.nrrd --boxes boxes.mrk.json -o out.nii", "sheared"),
+    "sheared map": ("sheared.nrrd --boxes boxes.mrk.json -o out.nrrd --probability p.NII.GZ", "sheared"),
+    "unusable path": (f"{'x' * 300}.nii --boxes boxes.mrk.json -o out.nii", "name too long"),
     "no output": ("image.nii.gz --boxes boxes.mrk.json", "--output"),
 }
 
@@ -108,6 +126,7 @@ def test_a_refusal_comes_before_the_work_and_changes_nothing(case, monkeypatch, 
     write_boxes("far.mrk.json", [Box("ball", np.full(3, 500), np.full(3, 8))])
     write_volume("flat.nii", image.with_array(image.array * 0))
     write_volume("crop.nii", image.crop(np.s_[1:, :, :]))
+    write_volume("sheared.nrrd", Volume(image.array, image.affine + np.diag([0.3, 0, 0], 1)))
     (case / "cut.nii.gz").write_bytes((case / "image.nii.gz").read_bytes()[:5000])
     (case / "out.nii").write_text("earlier")
     before = contents(case)

@@ -7,6 +7,8 @@ import pydicom
 import pytest
 
 from levelseg import Box, read_segmentation, read_volume, write_boxes
+from levelseg.runs.tumor import Scans
+from Testing.core.batch.cohorts import summary
 from Testing.core.cli.commands import ball_boxes, levelseg, succeed
 from Testing.core.io.scanner import make_slices, pixel_positions, save
 
@@ -43,6 +45,31 @@ def test_a_chosen_series_gives_dicom_seg_and_nameless_reports(study, tmp_path):
     assert read_segmentation(out, grid).volumes_ml() == {"ball": pytest.approx(4 / 3 * np.pi * 0.9**3, rel=0.15)}
     texts = [asked.err, ran.out, ran.err, *(re.sub('"data:[^"]*"', "", path.read_text()) for path in reports)]
     assert not re.findall(IDENTITY, "".join(texts))
+
+
+def test_a_result_kept_among_the_slices_can_be_replaced_but_no_slice(study, tmp_path):
+    words = ["boxes", study, "--boxes", tmp_path / "boxes.mrk.json", "--series", 2, "-o", study / "out.nii"]
+    first = next(study.iterdir()).rename(study / "slice.json")
+    (study / "out.nii").write_text("earlier")
+    assert "replace an input" in levelseg(*words, "--report", first).err
+    succeed(*words)
+    assert read_volume(study / "out.nii").array.any()
+
+
+def test_a_batch_takes_the_series_from_a_file_in_the_case(study, tmp_path):
+    (tmp_path / "boxes.mrk.json").rename(study / "boxes.mrk.json")
+    words = ["batch", "boxes", study, "-o", tmp_path / "out"]
+    assert "levelseg-series.txt: image=N" in levelseg(*words).err
+    (study / "levelseg-series.txt").write_text("\ufeffImage=2\r\n", encoding="utf-8")
+    succeed(*words)
+    assert float(summary(tmp_path / "out")["study"]["total_ml"]) == pytest.approx(4 / 3 * np.pi * 0.9**3, rel=0.15)
+
+
+def test_a_scan_given_by_name_settles_a_study_that_has_two_of_it(tmp_path):
+    t1, t2 = ({"SeriesDescription": name} for name in ("T1", "T2"))
+    save(tmp_path / "study", make_slices(**t1) + make_slices(**t1) + make_slices(**t2))
+    scans = Scans(tmp_path / "study", {"t1": save(tmp_path / "own", make_slices())})
+    assert {name: scan.folder.name for name, scan in scans.case.scans.items()} == {"t1": "own", "t2": "study"}
 
 
 def test_an_unclear_study_is_listed_and_a_choice_is_shown(study, tmp_path):

@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.fiber_phantoms import dice, touching
+from benchmarks.box_tasks import dice
+from benchmarks.fiber_phantoms import touching
 from levelseg import read_segmentation, read_volume, write_boxes, write_volume
 from Testing.core.cli.commands import contents, levelseg, succeed
 

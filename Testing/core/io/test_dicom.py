@@ -255,6 +255,21 @@ def test_an_unsure_choice_is_refused_until_the_user_makes_it(tmp_path, headers, 
     assert list(find_case(tmp_path, {"t1": 1, "t2": 0}).scans) == ["t1"]
 
 
+def test_a_choice_of_series_may_be_stored_in_the_case(tmp_path):
+    (study(tmp_path, STUDY) / "levelseg-series.txt").write_text("t1c=7 t2=0\n")
+    assert numbers(find_case(tmp_path)) == {"t1": 3, "t1c": 7, "flair": 2}
+    assert numbers(find_case(tmp_path, {"t2": 5, "flair": 0})) == {"t1": 3, "t1c": 7, "t2": 5}
+    (tmp_path / "levelseg-series.txt").write_text("7")
+    assert "no choice of series" in refusal(find_case, tmp_path)
+
+
+def test_a_choice_counts_in_the_list_that_the_refusal_showed(tmp_path):
+    save(tmp_path / "flair", make_slices(SeriesNumber=1))
+    save(tmp_path / "t1", make_slices(SeriesNumber=2) + make_slices(SeriesNumber=3))
+    assert "2: MR, scanner's no. 3" in refusal(read_volume, find_case(tmp_path).scans["t1"])
+    assert numbers(find_case(tmp_path, {"t1": 2, "flair": 0})) == {"t1": 3}
+
+
 def test_cases_whose_images_are_dicom_folders(tmp_path):
     folder = save(tmp_path / "T1c", make_slices())
     (tmp_path / "a.mrk.json").touch()
