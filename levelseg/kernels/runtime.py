@@ -17,6 +17,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from levelseg.kernels.cache import cache_on_disk
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -28,7 +30,10 @@ _state = threading.local()
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. The cache misses edits to a callee in another file."""
-    return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy"))
+    compiled = numba.njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    if not numba.config.DISABLE_JIT:
+        cache_on_disk(compiled)
+    return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
