@@ -15,9 +15,17 @@ from levelseg.volume import LPS_TO_RAS, Volume
 _HEADER_BYTES = {".img": 0, ".gipl": 256, ".mrc": 1024, ".vtk": 0}
 
 
+def itk_name(path: Path) -> str:
+    """SimpleITK aborts the process on any other name. The message names no file, because it may be a DICOM slice."""
+    try:
+        return str(path).encode().decode()
+    except UnicodeEncodeError:
+        raise LevelSegError("This format needs a path that is valid UTF-8. Rename the file or its folders.") from None
+
+
 def read_with_itk(path: Path, image_io: str = "") -> Stored:
     reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
+    reader.SetFileName(itk_name(path))
     reader.SetImageIO(image_io or reader.GetImageIOFromFileName(str(path)))
     if not reader.GetImageIO():
         raise LevelSegError(f"'{path}' is not an image in a known format. Give NIfTI, NRRD, MetaImage or DICOM.")

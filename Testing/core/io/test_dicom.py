@@ -1,5 +1,6 @@
 import logging
 import shutil
+import sys
 import warnings
 
 import numpy as np
@@ -159,6 +160,16 @@ def test_jpeg_lossless_needs_no_further_package(tmp_path):
     sitk.WriteImage(image, tmp_path / "a.dcm", useCompression=True, compressor="JPEG")
     assert pydicom.dcmread(tmp_path / "a.dcm").file_meta.TransferSyntaxUID == uid.JPEGLosslessSV1
     np.testing.assert_array_equal(read_volume(tmp_path).array[0], sitk.GetArrayFromImage(image))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux allows such names.")
+@pytest.mark.parametrize("name", ["a.dcm", "a.png"])
+def test_a_path_that_would_abort_itk_is_refused(tmp_path, name):
+    image = sitk.GetImageFromArray(make_slices([0])[0].pixel_array)
+    for tag, value in {"0008|0060": "CT", "0020|0037": "1\\0\\0\\0\\1\\0"}.items():
+        image.SetMetaData(tag, value)
+    sitk.WriteImage(image, tmp_path / name, useCompression=True, compressor="JPEG" * name.endswith("dcm"))
+    assert "valid UTF-8" in refusal(read_volume, (tmp_path / name).rename(tmp_path / f"M\udcfcller {name}"))
 
 
 def test_a_header_that_claims_too_much(tmp_path):

@@ -62,9 +62,11 @@ def _stored_values(dataset: Any, frame: Frame) -> np.ndarray:
     # pydicom needs a further package for each kind of JPEG; SimpleITK has them all built in.
     import SimpleITK as sitk
 
+    from levelseg.io.itk import itk_name
+
     if "PixelData" not in dataset:
         raise EOFError
-    image = sitk.ReadImage(str(frame.file), imageIO="GDCMImageIO")
+    image = sitk.ReadImage(itk_name(frame.file), imageIO="GDCMImageIO")
     array = sitk.GetArrayFromImage(image)
     # It applies the first slice's rescaling to every slice of a file.
     slope, intercept = frame.rescale if frame.index == 0 else _first_rescale(dataset, frame)
