@@ -40,7 +40,7 @@ def describe(
         ],
         "scores": _score_run(job, result, reference) if reference else [],
         "notes": list(result.notes),
-        "doubts": list(result.doubts),
+        "doubts": [*result.doubts, *_doubts_of_pairing(job, result, reference)],
         "details": dict(result.details),
         "energies": [asdict(energy) for energy in result.energies],
         "inputs": list(inputs),
@@ -73,6 +73,16 @@ def _score_run(job: str, result: Result, reference: Segmentation) -> list[dict[s
         # One mask is the reference of one segment, whatever its name and value.
         return [_score_masks(result.segments[0].name, _labelled(result), _labelled(reference))]
     return score(result, reference, job == "tumor")
+
+
+def _doubts_of_pairing(job: str, result: Result, reference: Segmentation | None) -> list[str]:
+    """Boxes number their segments in the order of drawing, which need not be that of a plain reference."""
+    if job == "tumor" or not reference or len(result.segments) == len(reference.segments) == 1:
+        return []
+    ours, theirs = (any(s.name != f"Label {s.label}" for s in side.segments) for side in (result, reference))
+    if theirs or not ours or not reference.segments:
+        return []
+    return ["The reference has no names, so the scores pair segments by value, perhaps wrongly. Give a .seg.nrrd."]
 
 
 def _score_masks(name: str, ours: Volume, theirs: Volume) -> dict[str, Any]:

@@ -55,6 +55,15 @@ def test_a_plain_label_map_shows_its_roles_and_takes_names(case, tmp_path):
     assert read_segmentation(tmp_path / "out.seg.nrrd").volumes_ml() == {"ball": pytest.approx(BALL_ML, rel=0.15)}
 
 
+def test_scores_against_several_unnamed_labels_are_doubted(case, tmp_path):
+    words = [*boxes_words(case), "-o", tmp_path / "out.nii", "--truth", case / "reference.nii.gz"]
+    assert "pair segments by value" not in succeed(*words).out
+    truth = ball()[1]
+    truth.array[:2] = 2
+    write_volume(case / "reference.nii.gz", truth)
+    assert "pair segments by value" in succeed(*words).out
+
+
 def test_images_in_any_axis_order_are_the_channels_of_one_4d_file(case, tmp_path):
     image, noise = ball()[0], ball(0)[0]
     write_volume(tmp_path / "noise.nrrd", noise.crop(np.s_[::-1, :, ::-1]))
