@@ -15,7 +15,7 @@ def connect(address: str) -> "Client":
     try:
         from distributed import Client
     except ImportError:
-        raise LevelSegError("--scheduler needs Dask. Install it with: pip install 'levelseg[cluster]'") from None
+        raise LevelSegError("--scheduler needs Dask. Install it with: pip install 'dask[distributed]'") from None
     try:
         return Client(address, set_as_default=False)
     except (OSError, ValueError):
