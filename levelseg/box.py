@@ -20,8 +20,8 @@ Colour = tuple[float, float, float]
 
 
 def role_of(name: str) -> Role:
-    """`background` and `limit` count in any letter case, and with the number that Slicer appends."""
-    match = re.fullmatch(r"(background|limit)([ _-]*\d+)*", name.strip().casefold())
+    """`background` and `limit` count in any letter case, and with the number or the "Copy" that Slicer appends."""
+    match = re.fullmatch(r"(background|limit)([ _-]*\d+| copy)*", name.strip().casefold())
     if not match:
         return "object"
     return "background" if match[1] == "background" else "limit"

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -115,7 +116,11 @@ def read_marks(grid: Grid, boxes: Sequence[Box], seeds: Segmentation | None = No
     if len(names) > MAX_SEGMENTS:
         raise LevelSegError(f"The marks name {len(names):,} segments; the limit is {MAX_SEGMENTS}. Run them in parts.")
     found = {}
-    for label, name in enumerate(names, 1):
+    # A label map keeps no names, so an earlier segmentation's values must stay.
+    kept = {name: painted[name].label for name in names if name in painted}
+    free = (label for label in count(1) if label not in kept.values())
+    for name in names:
+        label = kept.get(name) or next(free)
         marks = Marks(name, grid, boxes, strokes)
         if not marks.is_visible:
             raise LevelSegError(

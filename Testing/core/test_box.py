@@ -22,7 +22,7 @@ def covered(box, grid, share=1.0):
 @pytest.mark.parametrize(
     ("role", "names"),
     [
-        ("background", ["background", " Background_1", "BACKGROUND 2_1", "background3"]),
+        ("background", ["background", " Background_1", "BACKGROUND 2_1", "background3", "background_1 Copy"]),
         ("limit", ["limit", "Limit-4"]),
         ("object", ["limited", "background noise", "liver_1"]),
     ],

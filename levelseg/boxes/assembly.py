@@ -17,15 +17,15 @@ _SLAB_VOXELS = 2**20
 
 def label_map(grid: Grid, found: Mapping[int, tuple[Marks, Estimate]]) -> Volume:
     """Each voxel goes to the segment that is most sure of it."""
-    labels, surest = Volume(np.zeros(grid.shape, np.uint8), grid.affine), np.zeros(grid.shape, np.float32)
+    labels = Volume(np.zeros(grid.shape, np.min_scalar_type(max(found))), grid.affine)
     view = labels.standard().array
-    surest = surest.reshape(view.shape)
+    surest = np.zeros(view.shape, np.float32)
     for label, (marks, estimate) in found.items():
 
         def claim(slab: Window, probability: np.ndarray, label: int = label) -> None:
             won = probability > 0.5
             if len(found) == 1:
-                view[slab] = won
+                view[slab] = won * view.dtype.type(label)
                 return
             won &= probability > surest[slab]
             np.copyto(view[slab], label, where=won)

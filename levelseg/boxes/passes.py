@@ -37,6 +37,7 @@ def run_pass(
     grid, field = estimate.grid_in(marks.grid), estimate.edge_field()
     forces = Forces(settings.classifier_weight, settings.edge_weight, settings.curvature_weight)
     moving = portion(progress, _ESTIMATING_SHARE, 1)
+    value = np.min_scalar_type(label).type(label)
     posterior = evolve(
         estimate.probability,
         grid.spacing,
@@ -45,7 +46,7 @@ def run_pass(
         pinned=estimate.painted * (np.abs(estimate.painted) == BINDING),
         tolerance=0.005 if settings.preset == "paper" else 0.02,
         on_step=lambda done, mask: moving(
-            Step(done, f"Moving the surface of {marks.name}", lambda: Volume(mask() * np.uint8(label), grid.affine))
+            Step(done, f"Moving the surface of {marks.name}", lambda: Volume(mask() * value, grid.affine))
         ),
     ).probability
     energies = (

@@ -110,9 +110,17 @@ def test_painted_strokes_serve_as_seeds():
         IMAGE.with_array(strokes), (Segment(3, "Background", (0, 0, 0)), Segment(7, "ball", (1, 0, 0)))
     )
     result = segment_boxes(IMAGE, seeds=seeds)
-    assert result.segments == (Segment(1, "ball", (1, 0, 0)),)
-    assert dice(result.labels.array == 1, IN_BALL) > 0.9
+    assert result.segments == (Segment(7, "ball", (1, 0, 0)),)
+    assert dice(result.labels.array == 7, IN_BALL) > 0.9
     assert result.labels.array[strokes == 7].all()
+
+
+def test_seeds_keep_their_values_and_boxes_take_free_ones():
+    strokes = np.zeros(IMAGE.shape, np.uint16)
+    strokes[BALL], strokes[TWIN] = 1002, 1
+    seeds = Segmentation(IMAGE.with_array(strokes), tuple(Segment(n, f"Label {n}", (1, 0, 0)) for n in (1, 1002)))
+    found = labels([Box("dark", DARK, (9, 9, 9))], seeds=seeds)
+    assert [found[centre] for centre in (BALL, TWIN, DARK)] == [1002, 1, 2]
 
 
 def test_axis_order_changes_nothing():
