@@ -13,6 +13,15 @@ MAX_FILES = 200_000
 
 
 @dataclass(frozen=True)
+class PlainPixels:
+    """Where in its file an uncompressed slice starts, and how its values are stored."""
+
+    offset: int
+    dtype: str
+    unused_bits: int
+
+
+@dataclass(frozen=True)
 class Frame:
     """One slice: where it is stored, and where its header puts it (LPS, mm)."""
 
@@ -27,6 +36,7 @@ class Frame:
     rescale: tuple[float, float]
     moment: tuple[float, ...]
     """Orders the slices that share a position: time point, echo, acquisition."""
+    plain: PlainPixels | None = None
 
 
 @dataclass(frozen=True, repr=False)

@@ -68,6 +68,18 @@ def test_compression_and_each_slices_own_rescaling(tmp_path, capfd, syntax, one_
     assert not capfd.readouterr().err
 
 
+@pytest.mark.parametrize("syntax", [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian])
+@pytest.mark.parametrize("signed", [0, 1])
+@pytest.mark.parametrize("bits", [12, 16])
+def test_sign_and_unused_bits_are_read_as_pydicom_reads_them(tmp_path, syntax, signed, bits):
+    slices, random = make_slices(), np.random.default_rng(0)
+    for dataset in slices:
+        dataset.PixelData, dataset.file_meta.TransferSyntaxUID = random.bytes(len(dataset.PixelData)), syntax
+        dataset.BitsStored, dataset.HighBit, dataset.PixelRepresentation = bits, bits - 1, signed
+        dataset.RescaleSlope, dataset.RescaleIntercept = 1, 0
+    np.testing.assert_array_equal(read_volume(save(tmp_path, slices)).array, [one.pixel_array for one in slices])
+
+
 def test_whole_numbers_stay_whole(tmp_path):
     slices = make_slices()
     stored = np.array([dataset.pixel_array for dataset in slices], int)

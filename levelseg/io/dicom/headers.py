@@ -12,6 +12,7 @@ from pydicom.uid import UID
 from levelseg.errors import LevelSegError
 from levelseg.io.dicom import describe
 from levelseg.io.dicom.describe import number, values
+from levelseg.io.dicom.plain import find_plain
 from levelseg.io.dicom.privacy import quiet
 from levelseg.io.series import Frame, Series, files_under, is_dicom
 from levelseg.io.voxels import reading
@@ -108,7 +109,9 @@ def _slices(folder: Path, file: Path, place: int) -> list[tuple[_Header, Frame]]
 
 
 def _read_slices(file: Path) -> Iterator[tuple[_Header, Frame]]:
-    dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+    with file.open("rb") as stream:
+        dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
+        plain = find_plain(dataset, stream)
     if "BitsAllocated" not in dataset:
         kind = UID(dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID") or "")
         if any(name in kind.name for name in _SCAN_CLASSES) or (dataset.preamble and not len(dataset)):
@@ -150,5 +153,6 @@ def _read_slices(file: Path) -> Iterator[tuple[_Header, Frame]]:
                 thickness=abs(number(header, "SliceThickness")) or 1.0,
                 rescale=(number(header, "RescaleSlope") or 1.0, number(header, "RescaleIntercept")),
                 moment=moment,
+                plain=plain if len(headers) == 1 else None,
             ),
         )

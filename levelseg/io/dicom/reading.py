@@ -12,6 +12,7 @@ from pydicom import uid
 
 from levelseg.errors import LevelSegError
 from levelseg.io.dicom.describe import values
+from levelseg.io.dicom.plain import read_plain
 from levelseg.io.dicom.privacy import quiet
 from levelseg.io.dicom.stack import Layout, layout_of, volumes_of
 from levelseg.io.series import Frame, Series
@@ -43,6 +44,8 @@ def _read_pixels(series: Series) -> dict[Frame, np.ndarray]:
 
 def _read_file(series: Series, frames: Sequence[Frame]) -> list[np.ndarray]:
     try:
+        if frames[0].plain:
+            return [_rescaled(read_plain(frames[0], frames[0].plain), *frames[0].rescale)]
         dataset = pydicom.dcmread(frames[0].file, force=True)
         if "MOSAIC" in values(dataset.get("ImageType")):
             raise LevelSegError(f"'{series}' is a Siemens mosaic. Convert it with dcm2niix first.")
@@ -86,6 +89,8 @@ def _rescaled(plane: np.ndarray, slope: float, intercept: float) -> np.ndarray:
         return plane
     ends = [int(end) * int(slope) + int(intercept) for end in (plane.min(), plane.max())]
     kind = np.result_type(np.int16, np.min_scalar_type(-1 - max(map(abs, ends))))
+    if (slope, intercept) == (1, 0):
+        return plane.astype(kind, copy=False)
     # Whatever overflows on the way wraps back, because the result fits.
     factor, term = np.array([slope, intercept], np.int64).astype(kind)
     return plane.astype(kind, copy=False) * factor + term
