@@ -16,13 +16,13 @@ from levelseg.volume import Volume, bounds, lengths
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`folder` holds the image, its labels, `targets.json`, and the boxes as `<name>.mrk.json`."""
+    """A real task's `folder` holds the image, its labels, `targets.json`, and the boxes as `<name>.mrk.json`."""
 
-    folder: Path
-    name: str
     image: Volume
-    truth: np.ndarray
     boxes: Sequence[Box]
+    truth: np.ndarray
+    folder: Path = Path()
+    name: str = ""
 
     @property
     def title(self) -> str:
@@ -33,7 +33,7 @@ def box_tasks(data: Path, only: str = "*") -> Iterator[Task]:
     for folder in sorted(path.parent for path in data.glob(f"{only}/targets.json")):
         image, labels = (read_volume(next(folder.glob(pattern))) for pattern in ("image.*", "labels.n*"))
         for name, values in sorted(json.loads((folder / "targets.json").read_text()).items()):
-            yield Task(folder, name, image, np.isin(labels.array, values), read_boxes(folder / f"{name}.mrk.json"))
+            yield Task(image, read_boxes(folder / f"{name}.mrk.json"), np.isin(labels.array, values), folder, name)
 
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:

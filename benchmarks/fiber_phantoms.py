@@ -122,7 +122,3 @@ def tracking_errors(rise: float, steps: Sequence[float], radius: float = 60.0, l
             float(np.linalg.norm(reached - (radius * np.cos(turned), radius * np.sin(turned), rise * turned)))
         )
     return errors
-
-
-def dice(first: np.ndarray, second: np.ndarray) -> float:
-    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))

@@ -1,16 +1,14 @@
-"""Fibre bundles: accuracy on phantoms and brains, and speed beside DIPY.
+"""Fibre bundles: accuracy on phantoms and brains, and agreement with DIPY.
 
-python -m benchmarks.fibers DTI_FOLDER [--only phantoms dipy callosum speed tracking]
+python -m benchmarks.fibers DTI_FOLDER [--only phantoms dipy callosum]
 
 The folder holds prisma_ortho, prisma_2axis and tractor_maps, each with tensor.nrrd and callosum.mrk.json.
 """
 
 import argparse
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -18,46 +16,29 @@ import nibabel
 import nrrd
 import numpy as np
 from dipy.core.gradients import gradient_table
-from dipy.data import default_sphere
-from dipy.direction.peaks import PeaksAndMetrics
 from dipy.io import read_bvals_bvecs
 from dipy.reconst.dti import TensorModel, decompose_tensor, fractional_anisotropy
-from dipy.tracking.stopping_criterion import BinaryStoppingCriterion
-from dipy.tracking.tracker import deterministic_tracking, eudx_tracking
 from scipy.spatial.transform import Rotation
 
 from benchmarks import fiber_phantoms as phantoms
-from benchmarks.fiber_phantoms import dice, matrices_of
+from benchmarks.box_tasks import dice
+from benchmarks.fiber_phantoms import matrices_of
 from levelseg.box import Box
 from levelseg.fibers.session import FiberSession, segment_fibers
-from levelseg.fibers.tracker import Tracker
 from levelseg.io.markups import read_boxes
 from levelseg.io.tensors import read_tensors
 from levelseg.kernels.resample import resample
-from levelseg.kernels.runtime import thread_count
 from levelseg.kernels.tensors import principal_directions, tensor_shapes
-from levelseg.kernels.tracking import Stepping
-from levelseg.progress import silent
 from levelseg.settings.base import PRESETS
 from levelseg.settings.fibers import FiberSettings
 from levelseg.volume import Volume
 
 BRAINS = ("prisma_ortho", "prisma_2axis", "tractor_maps")
 NOISE = 5e-5
-PAPER_SHAPE = (32, 256, 256)
 
 
 def brain(folder: Path) -> tuple[Volume, list[Box]]:
     return read_tensors(folder / "tensor.nrrd"), read_boxes(folder / "callosum.mrk.json")
-
-
-def fastest(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        value = work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), value
 
 
 def on_phantoms(_: Path) -> None:
@@ -168,80 +149,10 @@ def on_callosum(data: Path) -> None:
         )
 
 
-def at_paper_size(data: Path) -> None:
-    tensors, boxes = brain(data / BRAINS[0])
-    large = resample(tensors, tensors.grid.resized(PAPER_SHAPE))
-    large = large.with_array(np.ascontiguousarray(large.array))
-    for preset in PRESETS:
-        settings, session = FiberSettings(preset), FiberSession(large)
-        session.segment(boxes[:-1], settings)
-        again, _ = fastest(partial(session.segment, boxes, settings))
-        seconds, result = fastest(partial(segment_fibers, large, boxes, settings))
-        print(
-            f"256 x 256 x 32, {preset}: {result.details['seeds']:,} seeds, {seconds:.2f} s; one more box {again:.2f} s"
-        )
-
-
-def trackers(tensors: Volume, seeds: np.ndarray) -> dict[str, Callable[[], list[np.ndarray]]]:
-    """Trackers that give lines in array indices. Their inputs are made beforehand, which only DIPY finds slow."""
-    shapes, anisotropy = tensor_shapes(tensors.array)
-    passable, flat = anisotropy > 0.1, np.ravel_multi_index(tuple(seeds.T), tensors.shape)
-    ours = Tracker(tensors.with_array(shapes), passable, Stepping())
-
-    def levelseg() -> list[np.ndarray]:
-        batches = ours.each_batch(flat, lambda voxels, fibers: [fibers[n] for n in range(len(voxels))], silent)
-        return [line for batch in batches for line in batch]
-
-    axes = tensors.affine[:3, :3] / tensors.spacing
-    matrices, vertices = axes.T @ matrices_of(tensors.array[passable]) @ axes, default_sphere.vertices
-    odf = np.zeros((*tensors.shape, len(vertices)))
-    odf[passable] = np.einsum("vi,nij,vj->nv", vertices, np.linalg.inv(matrices), vertices, optimize=True) ** -1.5
-    peaks = PeaksAndMetrics()
-    peaks.sphere, peaks.peak_values = default_sphere, np.zeros((*tensors.shape, 5))
-    peaks.peak_indices = np.full((*tensors.shape, 5), -1, np.int32)
-    peaks.peak_values[..., 0], peaks.peak_indices[..., 0] = anisotropy, np.where(passable, odf.argmax(axis=3), -1)
-    peaks.peak_dirs = vertices[peaks.peak_indices] * (peaks.peak_indices >= 0)[..., None]
-    stop, headings = BinaryStoppingCriterion(passable), vertices[peaks.peak_indices[(*seeds.T, 0)]]
-
-    origins = np.ascontiguousarray(seeds, float)
-
-    def dipy(track: Callable[..., Any], step: float, **model: Any) -> list[np.ndarray]:
-        rules = {"step_size": step, "max_angle": 40, "min_len": 0, "nbr_threads": thread_count(), "random_seed": 1}
-        return list(track(origins, stop, np.eye(4), seed_directions=headings, sphere=default_sphere, **rules, **model))
-
-    return {
-        "LevelSeg": levelseg,
-        **{f"DIPY deterministic, step {s}": partial(dipy, deterministic_tracking, s, sf=odf) for s in (0.2, 0.5, 1)},
-        **{f"DIPY EuDX, step {s}": partial(dipy, eudx_tracking, s, pam=peaks) for s in (0.2, 0.5)},
-    }
-
-
-def beside_dipy(data: Path) -> None:
-    """Steps are in voxels. On the arc a fibre should keep its distance from the axis, and its place along it."""
-    arc = phantoms.arc().tensors
-    for name, tensors in (("arc", arc), (BRAINS[0], brain(data / BRAINS[0])[0])):
-        seeds = np.argwhere(tensor_shapes(tensors.array)[1] > 0.1)
-        seeds, reference = seeds[:: max(len(seeds) // 10_000, 1)], None
-        for tracker, track in trackers(tensors, seeds).items():
-            seconds, lines = fastest(track)
-            lines = [tensors.grid.to_world(line) for line in lines]
-            metres = sum(np.linalg.norm(np.diff(line, axis=0), axis=1).sum() for line in lines) / 1000
-            reference = reference or seconds
-            row = (
-                f"{name}, {len(seeds):,} seeds, {tracker}: {seconds:.3f} s (x{seconds / reference:.1f}), {metres:.0f} m"
-            )
-            if tensors is arc:
-                drifts = [np.hypot(np.ptp(np.hypot(line[:, 0], line[:, 2])), np.ptp(line[:, 1])) for line in lines]
-                row += f", drift {np.mean(drifts):.3f} mm"
-            print(row)
-
-
 PARTS: dict[str, Callable[[Path], None]] = {
     "phantoms": on_phantoms,
     "dipy": lambda data: print(*against_dipy(data), sep="\n"),
     "callosum": on_callosum,
-    "speed": at_paper_size,
-    "tracking": beside_dipy,
 }
 
 

@@ -4,19 +4,16 @@ Graph cut and minimal variance are shown at the best of several settings, chosen
 """
 
 import argparse
-import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
+from benchmarks.box_tasks import Task, box_tasks, dice
 from levelseg.box import Box
 from levelseg.boxes.paper import PaperEvidence
 from levelseg.boxes.session import segment_boxes
-from levelseg.io.images import read_volume
-from levelseg.io.markups import read_boxes
 from levelseg.kernels.distance import distance_to
 from levelseg.kernels.edges import to_grey
 from levelseg.kernels.filters import gaussian
@@ -31,13 +28,8 @@ from levelseg.volume import Volume
 EVERYWHERE = np.s_[:, :, :]
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
-    """An image, boxes of which the first is inside the object, and the object's true mask."""
-
-    image: Volume
-    boxes: list[Box]
-    truth: np.ndarray
+class PaperTask(Task):
+    """A task for the paper preset. Its first box is inside the object."""
 
     @property
     def marks(self) -> Marks:
@@ -47,7 +39,7 @@ class Task:
         return segment_boxes(self.image, self.boxes, settings=BoxSettings(preset="paper", passes=passes))
 
     def dice(self, mask: np.ndarray) -> float:
-        return float(2 * np.count_nonzero(mask & self.truth) / (np.count_nonzero(mask) + self.truth.sum()))
+        return dice(mask, self.truth)
 
     def score(self, mask: np.ndarray) -> Score:
         segments = (Segment(1, "object", (1, 0, 0)),)
@@ -57,21 +49,20 @@ class Task:
         return max(masks, key=self.dice)
 
 
-def read_task(case: Path, name: str) -> Task:
-    image, labels = (read_volume(next(case.glob(f"{stem}.n*"))).standard() for stem in ("image", "labels"))
-    truth = np.isin(labels.array, json.loads((case / "targets.json").read_text())[name])
-    boxes = sorted(read_boxes(case / f"{name}.mrk.json"), key=lambda box: box.role != "object")
-    return Task(image, boxes, truth)
+def read_task(case: Path, name: str) -> PaperTask:
+    task = next(task for task in box_tasks(case.parent, case.name) if task.name == name)
+    boxes = sorted(task.boxes, key=lambda box: box.role != "object")
+    return PaperTask(task.image.standard(), boxes, task.image.with_array(task.truth).standard().array)
 
 
-def one_box_task(scans: Path) -> Task:
+def one_box_task(scans: Path) -> PaperTask:
     """White matter from its largest box alone, which lies in the left hemisphere."""
     task = read_task(scans / "boxes" / "brain_t1", "white_matter")
     box = max((box for box in task.boxes if box.role == "object"), key=lambda box: box.size.prod())
-    return Task(task.image, [box], task.truth)
+    return PaperTask(task.image, [box], task.truth)
 
 
-def texture_task() -> Task:
+def texture_task() -> PaperTask:
     """A ball of fine grain in coarser grain. Both have the same mean and the same variance."""
     rng, shape = np.random.default_rng(0), (64, 64, 64)
     truth = np.linalg.norm(np.indices(shape) - 31.5, axis=0) < 22
@@ -81,17 +72,17 @@ def texture_task() -> Task:
         voxels[region] = 100 + 20 * (noise - noise.mean()) / noise.std()
     image = Volume(voxels, np.eye(4)).standard()
     windows = {"ball": np.s_[20:44, 20:44, 20:44], "background": np.s_[:8, :, :], "background_1": np.s_[:, :, 56:]}
-    return Task(image, [Box.from_window(name, image.grid, window) for name, window in windows.items()], truth)
+    return PaperTask(image, [Box.from_window(name, image.grid, window) for name, window in windows.items()], truth)
 
 
-def hemisphere_shares(task: Task, mask: np.ndarray) -> tuple[float, float]:
+def hemisphere_shares(task: PaperTask, mask: np.ndarray) -> tuple[float, float]:
     """The share of the object found to the left, and to the right, of its middle."""
     rightward, found = task.image.grid.to_world(np.argwhere(task.truth))[:, 0], mask[task.truth]
     left = rightward < rightward.mean()
     return float(found[left].mean()), float(found[~left].mean())
 
 
-def geodesic_contour(task: Task, contrast: float, steps: int) -> np.ndarray:
+def geodesic_contour(task: PaperTask, contrast: float, steps: int) -> np.ndarray:
     """SimpleITK's classical level set, grown from the boxes. It slows to half at `contrast` mean gradients."""
     seeds, spacing = task.marks.paint(EVERYWHERE) > 0, task.image.spacing
     signed = distance_to(seeds, spacing) - distance_to(~seeds, spacing)
@@ -117,7 +108,7 @@ def graph_cut(probability: np.ndarray, painted: np.ndarray, smoothness: float) -
     return graph.get_grid_segments(nodes)
 
 
-def minimal_variance(task: Task, steps: int) -> np.ndarray:
+def minimal_variance(task: PaperTask, steps: int) -> np.ndarray:
     """Chan and Vese's level set, from the object's boxes."""
     from skimage.segmentation import morphological_chan_vese
 
@@ -125,7 +116,7 @@ def minimal_variance(task: Task, steps: int) -> np.ndarray:
     return morphological_chan_vese(to_grey(task.image.array, "pca"), steps, seeds, smoothing=0) > 0
 
 
-def show_hemispheres(task: Task) -> None:
+def show_hemispheres(task: PaperTask) -> None:
     print("Figure 2: one box in the left hemisphere, and no background box")
     masks = {f"paper preset, passes {passes}": task.run(passes).labels.array > 0 for passes in (1, 3)}
     for contrast, steps in ((0.3, 600), (0.6, 300), (0.6, 600), (1.0, 600)):
@@ -135,7 +126,7 @@ def show_hemispheres(task: Task) -> None:
         print(f"  {method:34} Dice {task.dice(mask):.3f}  found left {left:.2f}, right {right:.2f}")
 
 
-def show_comparison(title: str, task: Task) -> None:
+def show_comparison(title: str, task: PaperTask) -> None:
     """Figure 4's energies; then figure 7's three methods, where the first two share one pass's probabilities."""
     print(title)
     for energy in task.run().energies:

@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 
-from benchmarks.liu_yu_claims import Task, geodesic_contour, hemisphere_shares, one_box_task, read_task, texture_task
+from benchmarks.liu_yu_claims import (
+    PaperTask,
+    geodesic_contour,
+    hemisphere_shares,
+    one_box_task,
+    read_task,
+    texture_task,
+)
 from levelseg.box import Box
 from levelseg.boxes.paper import MAX_VALUES
 from levelseg.boxes.session import segment_boxes
@@ -17,7 +24,7 @@ def two_balls(change=lambda voxels: voxels, more_boxes=()):
     voxels = 100.0 * truth + np.random.default_rng(0).normal(0, 8, truth.shape)
     image = Volume(change(voxels), np.eye(4))
     windows = [("ball", np.s_[7:17, 8:18, 7:17]), *more_boxes]
-    return Task(image, [Box.from_window(name, image.grid, window) for name, window in windows], truth)
+    return PaperTask(image, [Box.from_window(name, image.grid, window) for name, window in windows], truth)
 
 
 def found(task, passes=1):
@@ -46,7 +53,7 @@ def test_texture_separates_regions_of_equal_mean_and_the_energy_falls():
 
 def test_without_a_background_box_far_voxels_stand_in_where_intensity_cannot():
     task = texture_task()
-    alone = Task(task.image, task.boxes[:1], task.truth)
+    alone = PaperTask(task.image, task.boxes[:1], task.truth)
     assert alone.dice(found(alone)) > 0.8
 
 
@@ -76,7 +83,7 @@ def test_any_kind_of_voxel_gives_the_same_balls(change):
 def test_one_slice_works():
     task = two_balls()
     image = task.image.crop(np.s_[12:13, :, :])
-    flat = Task(image, [Box.from_window("ball", image.grid, np.s_[:, 7:19, 6:18])], task.truth[12:13])
+    flat = PaperTask(image, [Box.from_window("ball", image.grid, np.s_[:, 7:19, 6:18])], task.truth[12:13])
     assert flat.dice(found(flat, passes=2)) > 0.9
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from benchmarks.fiber_phantoms import dice, positions
+from benchmarks.box_tasks import dice
+from benchmarks.fiber_phantoms import positions
 from benchmarks.fibers import BRAINS, against_dipy, brain, in_turned_frame, neighbours, redrawn
 from levelseg import FiberSession, read_tensors, segment_fibers
 from levelseg.kernels.resample import resample

@@ -5,7 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from benchmarks import fiber_phantoms as phantoms
-from benchmarks.fiber_phantoms import box, dice
+from benchmarks.box_tasks import dice
+from benchmarks.fiber_phantoms import box
 from levelseg import Cancelled, FiberSession, FiberSettings, LevelSegError, Volume, segment_fibers
 from levelseg.kernels.runtime import threads
 from levelseg.kernels.tracking import Field

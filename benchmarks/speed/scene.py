@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from levelseg.box import Box
+from levelseg.result import Segmentation
 from levelseg.volume import Volume
 
 
@@ -32,6 +33,15 @@ class HeadlessSlicer:
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLDiffusionTensorVolumeNode", name)
         node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(volume.grid.ijk_to_ras))
         node.SetAndObserveImageData(image)
+        return node
+
+    def add_segmentation(self, segmentation: Segmentation) -> Any:
+        """A node whose segments the box logic takes for its own."""
+        from levelseg.worker.protocol import Region
+
+        labels = segmentation.labels
+        node = self.boxes.new_segmentation(self.add_volume(labels))
+        self.boxes.own(node).write([Region.of(part, labels.array, labels.affine) for part in segmentation.segments])
         return node
 
     def add_boxes(self, segmentation: Any, boxes: Sequence[Box]) -> list[Any]:

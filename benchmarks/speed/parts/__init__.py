@@ -1,0 +1,1 @@
+"""One part a file. Each has `rows(bench)`."""
