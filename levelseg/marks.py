@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -56,12 +57,12 @@ class Marks:
     def _all(self) -> list[Box | Stroke]:
         return [*self.strokes, *self.boxes]
 
-    @property
+    @cached_property
     def extent(self) -> Window:
         """The window that holds the segment's own marks."""
         return self._hull([mark for mark in self._all() if mark.name == self.name])
 
-    @property
+    @cached_property
     def limit(self) -> Window | None:
         """The window that holds the limits, if there are any."""
         limits = [mark for mark in self._all() if mark.role == "limit"]

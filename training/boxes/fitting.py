@@ -141,7 +141,8 @@ def fit(checkpoint: Path, sources: Mapping[Path, float], steps: int, rate: float
     for step in range(done, steps):
         share = min((step + 1) / 40, 1, 0.02 + (1 - step / steps) / 0.7)
         cells, truth = next(batches)
-        loss, dice = _loss(network(cells), truth)
+        # PyTorch's bfloat16 convolutions give NaN gradients where a map is thinner than their window.
+        loss, dice = _loss(network(cells if cells.shape[1] > 8 else cells.float()), truth)
         loss.backward()
         if not torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0).isfinite():
             print(f"Skipped a batch of shape {tuple(truth.shape)}, whose gradient is not finite.")

@@ -83,6 +83,7 @@ def scene_samples(scene: Scene, weigher: Weigher | None, rng: Random) -> list[np
                 # Take the error around the box as mended, so that the next one goes elsewhere.
                 around = replace(box, size=2.5 * box.size).cover(grid)[0]
                 result[around] = truth[around]
+        marks = Marks(OBJECT, grid, boxes, strokes)
         if marks.is_visible:
             recorder.run_pass(marks, recorder.run_pass(marks, None, rng), rng)
     return recorder.samples
