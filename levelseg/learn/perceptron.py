@@ -1,6 +1,6 @@
 """A small multilayer perceptron with several yes-or-no outputs, trained by Adam."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -15,7 +15,6 @@ from levelseg.learn.classifier import sigmoid
 _BATCH = 256
 _BLOCK = 1000  # Not a power of two, whose strides would collide in the cache.
 _NOISE_ROWS = 4096
-_STEPS_BETWEEN_REPORTS = 200
 _WARM_UP = 0.03
 
 
@@ -24,10 +23,6 @@ class Perceptron:
     """Each layer is (inputs + 1, outputs), with the bias last. Outputs are padded to a multiple of `LANES`."""
 
     layers: tuple[np.ndarray, ...]
-
-    @property
-    def inputs(self) -> int:
-        return len(self.layers[0]) - 1
 
     def logits(self, features: np.ndarray, outputs: int) -> np.ndarray:
         """Float32 log-odds of shape (output, sample), for `features` (feature, sample)."""
@@ -59,7 +54,6 @@ def fit_perceptron(
     decay: float = 0.05,
     noise: float = 0.1,
     seed: int = 0,
-    report: Callable[[float], None] = lambda share: None,
 ) -> Perceptron:
     """Minimise the weighted cross-entropy. `rows` is (sample, feature); `targets` and `weights` are (sample, output).
 
@@ -78,8 +72,6 @@ def fit_perceptron(
         layer[:-1] = random.standard_normal(layer[:-1].shape) / np.sqrt(len(layer))
     outputs, steps = targets.shape[1], int(np.ceil(epochs * len(rows) / _BATCH))
     for step in range(steps):
-        if step % _STEPS_BETWEEN_REPORTS == 0:
-            report(step / steps)
         picked = random.integers(len(rows), size=_BATCH)
         batch = rows.take(picked, axis=0)
         batch *= scale

@@ -7,6 +7,8 @@ import numpy as np
 from levelseg.kernels.resample import resample
 from levelseg.volume import Grid, Volume, bounds
 
+_CHUNK = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Belief:
@@ -23,5 +25,7 @@ class Belief:
 
     def cropped(self) -> "Belief":
         """Without the margin in which no surface can come to lie."""
-        window = bounds(self.maps[0] > 0.2, 2) or np.s_[:1, :1, :1]
+        planes, rows, columns = bounds(self.maps[0] > 0.2, 2) or np.s_[0:1, 0:1, 0:1]
+        # The solver lets rows rest in chunks. Keeping those in place keeps a surface the same whatever else is found.
+        window = planes, rows, slice(columns.start // _CHUNK * _CHUNK, -(-columns.stop // _CHUNK) * _CHUNK)
         return Belief(self.grid.crop(window), self.maps[(slice(None), *window)])

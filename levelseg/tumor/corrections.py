@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from levelseg.box import BINDING_SHARE, Box
+from levelseg.box import BINDING_SHARE, Box, covered
 from levelseg.kernels.components import keep_touching, label_components
 from levelseg.kernels.distance import distance_to
 from levelseg.kernels.filters import gaussian
@@ -21,6 +21,9 @@ from levelseg.volume import Grid, Volume
 _MIN_REACH_MM = 10.0
 _SAMPLES = 1500
 _RIM_ODDS = 20.0
+_MIN_DOUBT = 0.005
+# The log-odds that a voxel is wrong too: beside the box, and how they fall over each length of reach.
+_START, _FALL = 3.0, 3.0
 
 
 def demands(box: Box, regions: int) -> Iterator[tuple[int, bool]]:
@@ -36,18 +39,11 @@ def thickened(box: Box, grid: Grid) -> Box:
     return replace(box, size=np.maximum(box.size, np.abs(np.linalg.solve(box.axes, grid.affine[:3, :3])).max(axis=1)))
 
 
-def covered(box: Box, grid: Grid, share: float = 1.0) -> np.ndarray:
-    mask = np.zeros(grid.shape, bool)
-    window, inside = box.cover(grid, share)
-    mask[window] = inside
-    return mask
-
-
 def pins(boxes: Sequence[Box], grid: Grid, regions: int) -> np.ndarray:
     """Int8 (region, ...): positive where a voxel must lie inside, and negative where it must lie outside."""
     pinned = np.zeros((regions, *grid.shape), np.int8)
     if limits := [box for box in boxes if box.role == "limit"]:
-        pinned[:, ~np.any([covered(box, grid) for box in limits], axis=0)] = -1
+        pinned[:, ~covered(limits, grid)] = -1
     for box in (box for box in boxes if box.role != "limit"):
         (window, whole), (centre, binding) = box.cover(grid), box.cover(grid, BINDING_SHARE)
         pinned[(slice(None), *window)][:, whole] = 0
@@ -85,10 +81,13 @@ def _find_error(
 ) -> np.ndarray:
     """The probability that a voxel is wrong as the box's are: it looks like them, lies near, and is attached."""
     wrong = domain & ((current > 0.5) != inside)
-    marked = covered(box, grid)
+    marked = covered([box], grid)
     seeds = wrong & marked
     # A box that mostly agrees with the result holds no error but its own rim.
-    if np.count_nonzero(seeds) <= 0.1 * np.count_nonzero(marked) and not (seeds & covered(box, grid, 0.5)).any():
+    if (
+        np.count_nonzero(seeds) <= 0.1 * np.count_nonzero(marked)
+        and not (seeds & covered([box], grid, BINDING_SHARE)).any()
+    ):
         return np.zeros_like(current)
     away = distance_to(seeds, grid.spacing) / np.float32(max(_MIN_REACH_MM, box.size.max()))
     score = 2 - 2 * away
@@ -99,7 +98,8 @@ def _find_error(
         rows = looks.reshape(len(looks), -1)
         trees = fit_logitboost(rows[:, np.concatenate(picks)], np.arange(4 * _SAMPLES) < 2 * _SAMPLES, rounds=12)
         score = np.full(current.shape, -4, np.float32)
-        score[near] = trees.logit(looks[:, near]) - away[near] + (-0.5 if inside else 0.5)
+        doubt = (current[near] if inside else 1 - current[near]).clip(_MIN_DOUBT, None)
+        score[near] = trees.logit(looks[:, near]) + np.log(doubt / _MIN_DOUBT) + _START - _FALL * away[near]
     error = sigmoid(2 * score) * wrong
     error[seeds] = np.maximum(error[seeds], 0.7)
     # Voxels that are already right count as changed, so that no seam is left between them and the error.

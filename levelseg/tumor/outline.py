@@ -15,24 +15,25 @@ from levelseg.tumor.paper import ALPHAS
 from levelseg.tumor.parts import LABEL_OF_RANK
 from levelseg.tumor.study import REGIONS, WHOLE, Study
 from levelseg.tumor.surfaces import drop_small_pieces, fit_surfaces
-from levelseg.volume import Grid, Volume, Window, bounds
+from levelseg.volume import Grid, Volume, Window, bounds, hull
 
-_ALPHAS = (0.5, 0.3, 0.1)
-_WORTH_DIVIDING_ML = 0.1
+_ALPHAS = (0.3, 0.15, 0.15)
+_SPECK_ML = 0.1
+_INSIDE = 0.5001  # Rounding must not decide a voxel that a surface cuts exactly in half.
 
 
 class Outliner:
     """`regions` is three if the parts can be told apart, which takes T1c and a model that learned them, else one."""
 
     def __init__(self, study: Study, model: TumorModel, statistics: str, progress: Progress = silent) -> None:
-        self.study = study
+        self.study = study = study if isinstance(model.method, Cascade) else study.at(2)
         self._method, self._statistics = model.method, statistics
         self.regions = len(REGIONS) if model.divides and "t1c" in study.sequences else 1
         if isinstance(model.method, Cascade):
-            self._study, belief = study, model.method.believe(study, progress)
+            belief = model.method.believe(study, progress)
         else:
-            self._study, belief = study.at(2), model.method.believe(study, statistics, progress)
-        self._belief = Belief(belief.grid, belief.maps[: self.regions])
+            belief = model.method.believe(study, statistics, progress)
+        self._belief = Belief(belief.grid, belief.maps[: self.regions]).on(self.study.grid)
 
     def outline(
         self, boxes: Sequence[Box] = (), smoothing: float = 1.0, progress: Progress = silent
@@ -42,16 +43,18 @@ class Outliner:
         progress = portion(progress, 0.6 if boxes else 0, 1)
         if isinstance(self._method, Cascade):
             alphas = [smoothing * alpha for alpha in _ALPHAS[: self.regions]]
-            return belief, fit_surfaces(belief.cropped(), alphas, boxes, progress)
-        surfaces = fit_surfaces(belief, [smoothing * ALPHAS[self._statistics]], boxes, progress, self._study.brain)
-        return belief, drop_small_pieces(surfaces, boxes)
+            surfaces = drop_small_pieces(fit_surfaces(belief.cropped(), alphas, boxes, progress), boxes, ml=_SPECK_ML)
+            # Coarser grids average blocks of voxels, which must not shift with the crop.
+            return belief, surfaces.on(belief.grid)
+        surfaces = fit_surfaces(belief, [smoothing * ALPHAS[self._statistics]], boxes, progress, self.study.brain)
+        return belief, drop_small_pieces(surfaces, boxes, share=0.5)
 
     def _corrected(self, boxes: Sequence[Box], progress: Progress) -> Belief:
-        study, before = self._study, self._belief.on(self._study.grid)
+        study, before = self.study, self._belief
         belief = correct(before, study, boxes, range(1), portion(progress, 0, 0.2))
         if self.regions > 1 and isinstance(self._method, Cascade):
             added = (belief.maps[WHOLE] > 0.5) & (before.maps[WHOLE] <= 0.5)
-            if np.count_nonzero(added) * study.grid.voxel_ml > _WORTH_DIVIDING_ML:
+            if np.count_nonzero(added) * study.grid.voxel_ml > _SPECK_ML:
                 divided = self._method.believe(study, portion(progress, 0.2, 0.8), belief.region(WHOLE))
                 np.copyto(belief.maps[1:], divided.on(study.grid).maps[1:], where=added)
             belief = correct(belief, study, boxes, range(1, self.regions), portion(progress, 0.8, 1))
@@ -67,13 +70,11 @@ def draw_labels(surfaces: Belief, grid: Grid, boxes: Sequence[Box] = ()) -> Volu
     if found := bounds(surfaces.maps[WHOLE] > 0.5, 2):
         windows.append(window_over(surfaces.grid.crop(found), grid))
     if windows := [window for window in windows if labels[window].size]:
-        window = tuple(
-            slice(min(s.start for s in along), max(s.stop for s in along)) for along in zip(*windows, strict=True)
-        )
+        window = hull(windows)
         part = grid.crop(window)
         inside, ranks = np.ones(part.shape, bool), np.zeros(part.shape, np.uint8)
         for region, pinned in enumerate(pins(boxes, part, len(surfaces.maps))):
-            inside &= (resample(surfaces.region(region), part).array > 0.5) & (pinned >= 0) | (pinned > 0)
+            inside &= (resample(surfaces.region(region), part).array > _INSIDE) & (pinned >= 0) | (pinned > 0)
             ranks += inside
         labels[window] = LABEL_OF_RANK[ranks]
     return Volume(labels, grid.affine)

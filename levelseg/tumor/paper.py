@@ -33,8 +33,8 @@ class Statistics:
     gaussian: Gaussian
 
     def believe(self, study: Study, statistics: str, progress: Progress) -> Belief:
+        """For a study of 2 mm."""
         progress(Step(0, "Computing features"))
-        study = study.at(2)
         classifier = self._classifier(tuple(study.sequences), statistics)
         maps = np.zeros((1, *study.grid.shape), np.float32)
         points = np.flatnonzero(study.brain)

@@ -7,9 +7,10 @@ import numpy as np
 from levelseg.settings.tumor import SHIPPED_MODEL_NOTE
 from levelseg.tumor.belief import Belief
 from levelseg.tumor.model import TumorModel
-from levelseg.tumor.study import WHOLE, Study
+from levelseg.tumor.study import ENHANCING, WHOLE, Study
 
 _SURE_ENOUGH = 0.85
+_FAINT = 0.2
 _MAX_SHARE_OF_BRAIN = 0.3
 
 
@@ -32,6 +33,8 @@ def doubts_about(study: Study, belief: Belief) -> list[str]:
     inside = belief.maps[WHOLE][belief.maps[WHOLE] > 0.5]
     if inside.size and inside.mean() < _SURE_ENOUGH:
         doubts.append("The model is unsure of much of this outline.")
+    if len(belief.maps) > ENHANCING and inside.size and _FAINT < belief.maps[ENHANCING].max() <= 0.5:
+        doubts.append("No enhancing tumour is shown, but faint enhancement is possible.")
     if inside.size * belief.grid.voxel_ml > _MAX_SHARE_OF_BRAIN * np.count_nonzero(study.brain) * study.grid.voxel_ml:
         doubts.append("The outline takes up over 30% of the brain, which few tumours do.")
     return doubts

@@ -74,6 +74,7 @@ class TumorSession:
         progress(Step(0.9, "Measuring the result"))
         found = Segmentation(draw_labels(surfaces, grid, boxes), PARTS if outliner.regions > 1 else (UNDIVIDED,))
 
+        shipped = path.samefile(shipped_model(loaded.preset))
         lesions = measure_lesions(found.labels)
         details = {
             "whole_ml": sum(lesion["volume_ml"] for lesion in lesions),
@@ -81,7 +82,7 @@ class TumorSession:
             "lesion_count": len(lesions),
             "lesions": lesions,
             "sequences": used,
-            "model": {"name": path.name, "preset": loaded.preset, "shipped": model is None, "cases": loaded.cases},
+            "model": {"name": path.name, "preset": loaded.preset, "shipped": shipped, "cases": loaded.cases},
             "preparation": dict(prepared.details),
         }
         progress(Step(1, "Done"))
@@ -90,7 +91,7 @@ class TumorSession:
             found.segments,
             settings=settings.to_dict(),
             maps=_maps(outliner.study, belief, grid),
-            notes=notes_about(loaded, list(self._scans), shipped=model is None, found=bool(lesions)),
+            notes=notes_about(loaded, list(self._scans), shipped=shipped, found=bool(lesions)),
             doubts=(*prepared.doubts, *doubts_about(outliner.study, belief)),
             details=details,
         )

@@ -50,9 +50,9 @@ def fit_surfaces(
     return Belief(belief.grid, levels)
 
 
-def drop_small_pieces(surfaces: Belief, boxes: Sequence[Box]) -> Belief:
-    """The paper's rule: remove each piece under half the size of the largest, unless a box asks for it."""
+def drop_small_pieces(surfaces: Belief, boxes: Sequence[Box], *, share: float = 0, ml: float = 0) -> Belief:
+    """Remove each piece under a `share` of the largest or under a volume, unless a box asks for it."""
     pieces, sizes = label_components(surfaces.maps[WHOLE] > 0.5)
-    dropped = (sizes < sizes.max() / 2) & (sizes > 0)
+    dropped = (sizes < max(share * sizes.max(), ml / surfaces.grid.voxel_ml)) & (sizes > 0)
     dropped[pieces[pins(boxes, surfaces.grid, 1)[WHOLE] > 0]] = False
     return Belief(surfaces.grid, surfaces.maps * ~dropped[pieces])

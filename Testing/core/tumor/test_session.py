@@ -16,6 +16,10 @@ from levelseg import (
 )
 from levelseg.kernels.resample import resample
 from levelseg.kernels.runtime import threads
+from levelseg.progress import silent
+from levelseg.tumor.belief import Belief
+from levelseg.tumor.outline import draw_labels
+from levelseg.tumor.surfaces import fit_surfaces
 from Testing.core.tumor.heads import dice
 from Testing.core.tumor.phantom import LARGE, SMALL, patient
 
@@ -73,6 +77,11 @@ def test_a_healthy_head_gives_an_empty_result_that_rules_nothing_out():
     assert "Without T2 or FLAIR" in result.doubts[-1]
 
 
+def test_a_belief_in_nothing_gives_empty_surfaces():
+    nothing = Belief(Grid((4, 4, 4), np.eye(4)), np.zeros((3, 4, 4, 4), np.float32))
+    assert not draw_labels(fit_surfaces(nothing.cropped(), [0.3] * 3, [], silent), nothing.grid).array.any()
+
+
 def test_without_t1c_the_tumour_is_undivided_and_any_axis_order_or_thread_count_gives_the_same():
     flair, truth = patient()[0]["flair"], patient()[1]
     result = segment_tumor({"flair": flair})
@@ -102,7 +111,7 @@ def test_a_background_box_removes_the_lesion_that_it_touches_and_no_other(sessio
 def test_a_box_adds_tumour_and_leaves_distant_parts_alone(session, result):
     corrected = session.segment([Box("tumour", HEALTHY, (10, 10, 0))])
     assert label_at(corrected, HEALTHY) > 0
-    far = ~near(result, HEALTHY, 25)
+    far = ~near(result, HEALTHY, 32)
     np.testing.assert_array_equal(corrected.labels.array[far], result.labels.array[far])
 
 

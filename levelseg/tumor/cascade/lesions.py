@@ -19,7 +19,7 @@ _HALO_MM = 8.0
 _TRUE_SHARE = 0.25
 _MIN_OF_EACH_KIND = 10
 # Missing a lesion is worse than showing a false one, so a lesion stays down to this probability.
-_KEEP = 0.3
+_KEEP = 0.2
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from levelseg.progress import Progress, Step, portion
 from levelseg.tumor.belief import Belief
 from levelseg.tumor.cascade.features import feature_count
 from levelseg.tumor.cascade.lesions import LESION_FEATURES, find_lesions
+from levelseg.tumor.cascade.settle import settle
 from levelseg.tumor.cascade.stages import SPACINGS, pose_task, run_stages
 from levelseg.tumor.study import Study
 from levelseg.volume import Volume
@@ -30,13 +31,17 @@ class Cascade:
 
     def believe(self, study: Study, progress: Progress, whole: Volume | None = None) -> Belief:
         """Given the probabilities of the `whole` tumour, it only divides that into parts."""
-        belief = run_stages(study, self.stages[:-1], portion(progress, 0, 0.4), whole)
+        belief = run_stages(study, self.stages[:-1], portion(progress, 0, 0.3), whole)
         assert belief
         if whole is None:
             belief = find_lesions(belief, study).sift(self.judge)
-        progress(Step(0.4, "Refining the outline"))
-        task = pose_task(study, SPACINGS[-1], belief)
-        return task.solve(self.stages[-1], whole) if task else belief
+        progress(Step(0.3, "Refining the outline"))
+        again, fine = (pose_task(study, spacing, belief) for spacing in SPACINGS[-2:])
+        if again is None or fine is None:
+            return belief
+        second = again.solve(self.stages[-2], whole)
+        progress(Step(0.5, "Refining the outline"))
+        return settle(belief, second, fine.solve(self.stages[-1], whole))
 
     def to_groups(self) -> dict[str, dict[str, np.ndarray]]:
         groups = {"judge": self.judge.to_arrays()}
