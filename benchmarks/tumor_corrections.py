@@ -31,7 +31,7 @@ def mend(outliner: Outliner, truth: Volume) -> list[float]:
     dices, real = [], truth.array > 0
     for _ in range(ROUNDS + 1):
         found = draw_labels(outliner.outline(boxes)[1], truth.grid, boxes).array > 0
-        dices.append(2 * np.count_nonzero(found & real) / (np.count_nonzero(found) + np.count_nonzero(real)))
+        dices.append(float(2 * (found & real).sum() / (found.sum() + real.sum())))
         boxes.append(corrective_box(found, truth))
     return dices
 

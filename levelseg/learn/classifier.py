@@ -23,3 +23,9 @@ def sample_weights(labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray
     if weights is None:
         return np.ones(len(labels), np.float32)
     return (weights / np.mean(weights, dtype=np.float64)).astype(np.float32)
+
+
+def pick_evenly(mask: np.ndarray, count: int) -> np.ndarray:
+    """`count` flat indices spread over a mask that is not empty; they repeat if it holds fewer."""
+    indices = np.flatnonzero(mask)
+    return indices[np.linspace(0, len(indices) - 1, count).astype(int)]

@@ -27,7 +27,7 @@ class LogitBoost:
             raise ValueError(f"The trees need more than {len(features)} features.")
         exact = features.dtype == self.thresholds.dtype == np.uint8
         samples, thresholds = (
-            np.require(a, np.uint8 if exact else np.float32, "CW") for a in (features, self.thresholds)
+            np.require(a, np.uint8 if exact else np.float32, ["C", "W"]) for a in (features, self.thresholds)
         )
         return sum_trees(samples, self.features, thresholds, self.values)
 
@@ -72,7 +72,9 @@ def fit_logitboost(
 def _quantise(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Codes, and each code's upper edge: a value lies above `edges[feature, cut]` just when its code is above `cut`."""
     if features.dtype == np.uint8:
-        return np.require(features, requirements="CW"), np.tile(np.arange(256, dtype=np.uint8), (len(features), 1))
+        return np.require(features, requirements=["C", "W"]), np.tile(
+            np.arange(256, dtype=np.uint8), (len(features), 1)
+        )
     values = np.asarray(features, np.float32)
     ranked = np.sort(values[:, :: -(-values.shape[1] // _SAMPLES_FOR_BINS)], axis=1)
     edges = np.full((len(values), _BINS), np.inf, np.float32)

@@ -10,7 +10,7 @@ from levelseg.kernels.components import keep_touching, label_components
 from levelseg.kernels.distance import distance_to
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.resample import resample
-from levelseg.learn.classifier import sigmoid
+from levelseg.learn.classifier import pick_evenly, sigmoid
 from levelseg.learn.logitboost import fit_logitboost
 from levelseg.progress import Progress, Step
 from levelseg.tumor.belief import Belief
@@ -23,7 +23,9 @@ _SAMPLES = 1500
 _RIM_ODDS = 20.0
 _MIN_DOUBT = 0.005
 # The log-odds that a voxel is wrong too: beside the box, and how they fall over each length of reach.
-_START, _FALL = 3.0, 3.0
+_START_ADDING, _START_REMOVING, _FALL = 3.0, 1.5, 3.0
+_MAX_REACHES = 4
+_GRAZING = 0.1
 
 
 def demands(box: Box, regions: int) -> Iterator[tuple[int, bool]]:
@@ -79,39 +81,36 @@ def correct(belief: Belief, study: Study, boxes: Sequence[Box], regions: range, 
 def _find_error(
     box: Box, grid: Grid, looks: np.ndarray, current: np.ndarray, domain: np.ndarray, inside: bool
 ) -> np.ndarray:
-    """The probability that a voxel is wrong as the box's are: it looks like them, lies near, and is attached."""
-    wrong = domain & ((current > 0.5) != inside)
-    marked = covered([box], grid)
+    """The probability that each voxel must change sides as those in the box must."""
+    wrong, marked = domain & ((current > 0.5) != inside), covered([box], grid)
     seeds = wrong & marked
-    # A box that mostly agrees with the result holds no error but its own rim.
-    if (
-        np.count_nonzero(seeds) <= 0.1 * np.count_nonzero(marked)
-        and not (seeds & covered([box], grid, BINDING_SHARE)).any()
-    ):
+    # A box that only grazes the other side shows no error there.
+    grazes = np.count_nonzero(seeds) <= _GRAZING * np.count_nonzero(marked)
+    if grazes and not (seeds & covered([box], grid, BINDING_SHARE)).any():
         return np.zeros_like(current)
     away = distance_to(seeds, grid.spacing) / np.float32(max(_MIN_REACH_MM, box.size.max()))
-    score = 2 - 2 * away
-    near = wrong & (away < 4)
-    others = [np.flatnonzero(side & (away > 1)) for side in (near, wrong)]
-    if others[0].size:
-        picks = [_evenly(np.flatnonzero(seeds), 2 * _SAMPLES), *(_evenly(side, _SAMPLES) for side in others)]
-        rows = looks.reshape(len(looks), -1)
-        trees = fit_logitboost(rows[:, np.concatenate(picks)], np.arange(4 * _SAMPLES) < 2 * _SAMPLES, rounds=12)
-        score = np.full(current.shape, -4, np.float32)
-        doubt = (current[near] if inside else 1 - current[near]).clip(_MIN_DOUBT, None)
-        score[near] = trees.logit(looks[:, near]) + np.log(doubt / _MIN_DOUBT) + _START - _FALL * away[near]
-    error = sigmoid(2 * score) * wrong
+    near = wrong & (away < _MAX_REACHES)
+    doubt = (current[near] if inside else 1 - current[near]).clip(_MIN_DOUBT, None)
+    score = _likeness(looks, seeds, near, wrong & (away > 1)) + np.log(doubt / _MIN_DOUBT) - _FALL * away[near]
+    error = np.zeros_like(current)
+    error[near] = sigmoid(2 * (score + (_START_ADDING if inside else _START_REMOVING)))
     error[seeds] = np.maximum(error[seeds], 0.7)
-    # Voxels that are already right count as changed, so that no seam is left between them and the error.
-    error = gaussian(np.where(domain & ~wrong if inside else ~wrong, gaussian(error, 0.8) * 2, error).clip(0, 1), 0.5)
+    # The change runs on into voxels that are already right, so that no seam is left between them and the error.
+    right = domain & ~wrong if inside else ~wrong
+    error = gaussian(np.where(right, gaussian(error, 0.8) * 2, error).clip(0, 1), 0.5)
     found = keep_touching(wrong & (error > 0.5), seeds)
     if not inside:
         pieces, sizes = label_components(wrong)
-        mostly_wrong = np.bincount(pieces[found], minlength=len(sizes)) > sizes / 2
-        found |= mostly_wrong[pieces]
-        error[mostly_wrong[pieces]] = 1
-    return np.maximum(error * (gaussian(found, 0.7) > 0.02), (gaussian(found, 0.7) * 1.5).clip(0, 1) * ~wrong)
+        mostly_found = (np.bincount(pieces[found], minlength=len(sizes)) > sizes / 2)[pieces]
+        found[mostly_found] = error[mostly_found] = 1
+    halo = gaussian(found, 0.7)
+    return np.maximum(error * (halo > 0.02), (1.5 * halo).clip(0, 1) * ~wrong)
 
 
-def _evenly(values: np.ndarray, count: int) -> np.ndarray:
-    return values[np.linspace(0, len(values) - 1, count).astype(int)]
+def _likeness(looks: np.ndarray, seeds: np.ndarray, near: np.ndarray, distant: np.ndarray) -> np.ndarray:
+    """The log-odds that each `near` voxel looks like the seeds, and not like the `distant` voxels."""
+    if not (near & distant).any():
+        return np.zeros(np.count_nonzero(near), np.float32)
+    picks = np.concatenate([pick_evenly(side, _SAMPLES) for side in (seeds, seeds, near & distant, distant)])
+    trees = fit_logitboost(looks.reshape(len(looks), -1)[:, picks], np.arange(len(picks)) < 2 * _SAMPLES, rounds=12)
+    return trees.logit(looks[:, near])

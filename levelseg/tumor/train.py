@@ -103,7 +103,7 @@ def trainer(cases: Sequence[Case], settings: TrainSettings, progress: Progress =
     for number, case in enumerate(cases):
         progress(Step(number / len(cases), "Computing features"))
         ranks, has_parts = case.truth()
-        tumours += ranks.array.any()
+        tumours += bool(ranks.array.any())
         divided |= {case} if has_parts else set()
         if settings.preset == "paper":
             samples[case] = sample_case(case, min(_PAPER_VOXELS // len(cases), _PAPER_VOXELS_PER_CASE), raw)

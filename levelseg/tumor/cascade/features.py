@@ -10,6 +10,7 @@ from levelseg.kernels.distance import distance_to
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.resample import resample
 from levelseg.kernels.runtime import each
+from levelseg.learn.classifier import pick_evenly
 from levelseg.learn.logitboost import fit_logitboost
 from levelseg.tumor.belief import Belief
 from levelseg.tumor.cascade.contrast import LAYERS, Contrast
@@ -159,13 +160,11 @@ class _Guide:
     def _retrained(self, region: int, looks: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
         """The log-odds of trees that learn, from this patient alone, how a region differs from what surrounds it."""
         around = self.maps[region - 1] > 0.5 if region else self.brain
-        chosen = []
-        for side in (self.maps[region] > 0.7, around & (self.maps[region] < 0.3)):
-            voxels = np.flatnonzero(side)
-            if len(voxels) < 10:
-                return np.zeros(rows.shape[1], np.float32)
-            chosen.append(voxels[np.linspace(0, len(voxels) - 1, _RETRAINING_VOXELS // 2).astype(int)])
-        samples = np.stack([look.take(np.concatenate(chosen)) for look in looks])
+        sides = self.maps[region] > 0.7, around & (self.maps[region] < 0.3)
+        if min(map(np.count_nonzero, sides)) < 10:
+            return np.zeros(rows.shape[1], np.float32)
+        picks = np.concatenate([pick_evenly(side, _RETRAINING_VOXELS // 2) for side in sides])
+        samples = np.stack([look.take(picks) for look in looks])
         labels = np.arange(_RETRAINING_VOXELS) < _RETRAINING_VOXELS // 2
         return fit_logitboost(samples, labels, rounds=12, depth=3).logit(rows) / 3
 

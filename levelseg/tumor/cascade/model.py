@@ -10,7 +10,7 @@ import numpy as np
 from levelseg.kernels.vectors import LANES
 from levelseg.learn.logistic import Logistic
 from levelseg.learn.perceptron import Perceptron
-from levelseg.progress import Progress, Step, portion
+from levelseg.progress import Progress, portion
 from levelseg.tumor.belief import Belief
 from levelseg.tumor.cascade.features import feature_count
 from levelseg.tumor.cascade.lesions import LESION_FEATURES, find_lesions
@@ -35,13 +35,11 @@ class Cascade:
         assert belief
         if whole is None:
             belief = find_lesions(belief, study).sift(self.judge)
-        progress(Step(0.3, "Refining the outline"))
         again, fine = (pose_task(study, spacing, belief) for spacing in SPACINGS[-2:])
         if again is None or fine is None:
             return belief
-        second = again.solve(self.stages[-2], whole)
-        progress(Step(0.5, "Refining the outline"))
-        return settle(belief, second, fine.solve(self.stages[-1], whole))
+        second = again.solve(self.stages[-2], whole, portion(progress, 0.3, 0.5))
+        return settle(belief, second, fine.solve(self.stages[-1], whole, portion(progress, 0.5, 1)))
 
     def to_groups(self) -> dict[str, dict[str, np.ndarray]]:
         groups = {"judge": self.judge.to_arrays()}

@@ -15,10 +15,10 @@ def settle(first: Belief, second: Belief, fine: Belief) -> Belief:
     mean = 0.2 * first.on(fine.grid).maps + 0.3 * second.on(fine.grid).maps + 0.5 * fine.maps
     maps = _ODDS * mean / ((_ODDS - 1) * mean + 1)
     _, core, enhancing = maps
-    # Between oedema and an enhancing rim, two surfaces would leave a shell of necrosis where it is least likely.
-    shell = core - enhancing < np.minimum(1 - core, enhancing)
-    core[shell] = enhancing[shell] = (core[shell] + enhancing[shell]) / 2
     # Enhancement of which hardly a voxel is sure is vessels or noise in a tumour that does not enhance.
     if np.count_nonzero(enhancing > _SURE) < _MIN_SURE_SHARE * np.count_nonzero(enhancing > 0.5):
         enhancing *= _JUST_OUTSIDE
+    # Between oedema and an enhancing rim, two surfaces would leave a shell of necrosis where it is least likely.
+    shell = core - enhancing < np.minimum(1 - core, enhancing)
+    core[shell] = enhancing[shell] = (core[shell] + enhancing[shell]) / 2
     return Belief(fine.grid, maps)

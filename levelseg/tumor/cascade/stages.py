@@ -9,7 +9,7 @@ from levelseg.kernels.filters import gaussian
 from levelseg.kernels.resample import resample
 from levelseg.learn.classifier import sigmoid
 from levelseg.learn.perceptron import Perceptron
-from levelseg.progress import Progress, Step, silent
+from levelseg.progress import Progress, Step, portion, silent
 from levelseg.tumor.belief import Belief
 from levelseg.tumor.cascade.contrast import measure_contrasts
 from levelseg.tumor.cascade.features import Scene
@@ -29,11 +29,16 @@ class Task:
     scene: Scene
     points: np.ndarray
 
-    def solve(self, networks: Sequence[Perceptron], whole: Volume | None = None) -> Belief:
+    def solve(self, networks: Sequence[Perceptron], whole: Volume | None = None, progress: Progress = silent) -> Belief:
         """The mean of the networks, which give each region's odds within the one around it."""
         maps = np.zeros((len(REGIONS), *self.scene.grid.shape), np.float32)
-        features = self.scene.features(self.points)
-        shares = np.mean([sigmoid(network.logits(features, len(REGIONS))) for network in networks], axis=0)
+        message = f"Looking for tumour at {self.scene.study.spacing} mm"
+        progress(Step(0, message))
+        features, shares = self.scene.features(self.points), np.zeros((len(REGIONS), len(self.points)), np.float32)
+        for number, network in enumerate(networks):
+            progress(Step(0.5 + number / len(networks) / 2, message))
+            shares += sigmoid(network.logits(features, len(REGIONS)))
+        shares /= len(networks)
         if whole:
             shares[WHOLE] = resample(whole, self.scene.grid).array.take(self.points)
         for region, values in zip(maps, np.cumprod(shares, axis=0), strict=True):
@@ -68,7 +73,6 @@ def run_stages(
     """
     belief = None
     for number, networks in enumerate(stages):
-        progress(Step(number / len(stages), "Looking for tumour"))
         if task := pose_task(study, SPACINGS[number], belief):
-            belief = task.solve(networks, whole)
+            belief = task.solve(networks, whole, portion(progress, number / len(stages), (number + 1) / len(stages)))
     return belief
