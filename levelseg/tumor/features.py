@@ -35,9 +35,15 @@ def paper_features(study: Study, points: np.ndarray, raw: bool = False) -> np.nd
 
 
 def _maps(study: Study, name: str, raw: bool) -> Iterator[np.ndarray]:
-    template = study.atlas[f"template_{name}"].array
+    shown = study.sequences[name] > 0
+    values = study.sequences[name][shown]
+    # Scanners differ in contrast, so each scan and its template are put in units of the scan's own spread.
+    scan, template = (
+        (array - values.mean()) / (values.std() + 1e-6) * study.brain
+        for array in (study.sequences[name], study.atlas[f"template_{name}"].array)
+    )
     # Where a sequence misses part of the brain, the template stands in, which reads as normal.
-    scan = np.where(study.sequences[name] > 0, study.sequences[name], template * study.brain)
+    scan = np.where(shown, scan, template)
     yield scan
     if not raw:
         yield from mr8(scan, study.spacing)
