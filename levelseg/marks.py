@@ -73,6 +73,11 @@ class Marks:
         """Whether any of the segment's own marks is left by the limits and the later marks."""
         return any(mark.name == self.name for mark in self._all()) and bool((self.paint(self.extent) > 0).any())
 
+    def count_against(self, window: Window) -> int:
+        """How many marks in a window speak against the segment."""
+        against = (mark for mark in self._all() if mark.name != self.name and mark.role != "limit")
+        return sum(overlap(self._hull([mark]), window) is not None for mark in against)
+
     def without_limits(self) -> "Marks":
         boxes, strokes = [b for b in self.boxes if b.role != "limit"], [s for s in self.strokes if s.role != "limit"]
         return Marks(self.name, self.grid, boxes, strokes)
@@ -93,7 +98,7 @@ class Marks:
         for mark in self._all():
             sign = 1 if mark.name == self.name else -1
             if isinstance(mark, Stroke):
-                layers = [(np.s_[:, :, :], mark.share_in(window, grid.shape) >= least_share, BINDING)]
+                layers = [(grid.whole, mark.share_in(window, grid.shape) >= least_share, BINDING)]
             else:
                 layers = [(*mark.cover(grid), RIM), (*mark.cover(grid, BINDING_SHARE), BINDING)]
             for where, inside, strength in layers:

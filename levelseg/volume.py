@@ -17,6 +17,7 @@ LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """Its own inverse."""
 
 Window = tuple[slice, ...]
+Shape = Sequence[int] | np.ndarray
 
 _REVERSED_AXES = [2, 1, 0, 3]
 # Superior, posterior, left: how an axial scan is usually stored, so that most need no reordering.
@@ -33,7 +34,7 @@ def bounds(mask: np.ndarray, margin: ArrayLike = 0) -> Window | None:
     planes = np.flatnonzero(mask.any(axis=(1, 2)))
     if not planes.size:
         return None
-    shadow = mask[planes[0] : planes[-1] + 1].any(axis=0)
+    shadow = np.asarray(mask[planes[0] : planes[-1] + 1].any(axis=0))
     used = planes, np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))
     return tuple(
         slice(max(int(indices[0] - extra), 0), min(int(indices[-1] + 1 + extra), length))
@@ -97,7 +98,7 @@ class Grid:
         inner[:3, 3] = [r.start for r in ranges]
         return Grid(tuple(map(len, ranges)), self.affine @ inner)
 
-    def resized(self, shape: Sequence[int]) -> "Grid":
+    def resized(self, shape: Shape) -> "Grid":
         """The same block of the world, divided into another number of voxels."""
         step = np.divide(self.shape, shape)
         inner = np.diag([*step, 1.0])

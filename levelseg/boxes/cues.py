@@ -76,6 +76,12 @@ class Appearance:
         smoothed = each(feature, [(grey, 0), *((channel, sigma) for channel in squashed for sigma in (2.2, 0.9))])
         return np.stack([*squashed, *smoothed]).reshape(-1, grey.size)
 
+    def alike_share(self) -> float:
+        """The share of the unmarked voxels that lie within three standard deviations of the marked ones."""
+        deviations = np.abs(self.grey.ravel())
+        usual = np.quantile(deviations[self.marked], 0.68)
+        return np.count_nonzero(deviations[self.others] <= 3 * usual) / max(len(self.others), 1)
+
     def classify(self, positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
         """Log-odds of looking like the `positive` voxels, against the `negative` ones."""
         if not len(positive) or not len(negative):
@@ -95,6 +101,15 @@ class Appearance:
         inside = (probability > _CONFIDENT) & (self.painted >= 0) | (self.painted == BINDING)
         outside = (probability < 1 - _CONFIDENT) & (self.painted <= 0) | (self.painted == -BINDING)
         return self.classify(pick(inside), pick(outside))
+
+
+def weigh_by_rule(cues: np.ndarray) -> np.ndarray:
+    """Log-odds from a fixed mixture of the cues, for scans too thin for the network, which knows solid shapes."""
+    _, likeness, classified, grey_ratio, class_ratio, _, painted, retrained = cues
+    has_background = bool(painted.min() < 0)
+    return (
+        1.5 * classified + retrained + 3 * (0.45 - np.abs(likeness)) + 2 * has_background * (grey_ratio + class_ratio)
+    )
 
 
 def compute_cues(appearance: Appearance, earlier: np.ndarray | None = None) -> np.ndarray:

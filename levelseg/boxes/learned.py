@@ -6,20 +6,20 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from levelseg.boxes import windows
-from levelseg.boxes.cues import Appearance, compute_cues, pick
+from levelseg.boxes.cues import Appearance, compute_cues, weigh_by_rule
 from levelseg.boxes.evidence import Estimate
 from levelseg.boxes.weigher import Weigher
 from levelseg.kernels.components import keep_touching
 from levelseg.kernels.edges import canny, edge_field, to_grey
-from levelseg.kernels.resample import resample
-from levelseg.kernels.window import resize
+from levelseg.kernels.runtime import each
 from levelseg.learn.classifier import sigmoid
-from levelseg.marks import BINDING, Marks
+from levelseg.marks import Marks
 from levelseg.progress import Progress, Step
 from levelseg.volume import Volume, Window, lengths
 
 _MOST_GROWTHS = 6
-_WHOLE_IMAGE_SIDE = 160
+_MOST_ALIKE = 0.3
+_ENCLOSING_MARKS = 3
 _EDGE_REACH = 0.15
 
 
@@ -29,7 +29,7 @@ class LearnedEvidence:
 
     def estimate(self, marks: Marks, previous: Estimate | None, progress: Progress) -> Estimate:
         if previous is None:
-            window, side = windows.first_window(marks), windows.COARSE_SIDE
+            window, side = self._with_surroundings(marks, windows.first_window(marks)), windows.COARSE_SIDE
         else:
             window = windows.fitted_window(marks, previous.window, previous.probability > 0.5)
             side = windows.FINE_SIDE
@@ -42,36 +42,31 @@ class LearnedEvidence:
                 break
         return estimate
 
+    def _with_surroundings(self, marks: Marks, window: Window) -> Window:
+        """Widen a window that is largely alike, as around one small box in a large organ: it shows no surface."""
+        for _ in range(_MOST_GROWTHS):
+            wider = windows.wider_window(marks, window)
+            if wider == window or marks.count_against(window) >= _ENCLOSING_MARKS:
+                break
+            shape = windows.working_shape(window, marks.grid, windows.COARSE_SIDE)
+            if Appearance(self._look(window, shape), windows.paint(marks, window, shape)).alike_share() < _MOST_ALIKE:
+                break
+            window = wider
+        return window
+
     def _judge(self, marks: Marks, window: Window, side: float, previous: Estimate | None) -> Estimate:
         shape = windows.working_shape(window, marks.grid, side)
-        channels, painted = self._look(window, shape), _paint(marks, window, shape)
-        earlier = _carried(previous, marks, window, shape) if previous else None
-        probability = self.weigh(compute_cues(Appearance(channels, painted), earlier), window)
+        channels, painted = self._look(window, shape), windows.paint(marks, window, shape)
+        earlier = previous.carried_to(marks.grid, window, shape) if previous else None
+        cues = compute_cues(Appearance(channels, painted), earlier)
+        probability = sigmoid(weigh_by_rule(cues)) if windows.is_sheet(window, marks.grid) else self.weigh(cues, window)
         return Estimate(window, probability, painted, cache(partial(_edge_field, channels, self._grey, marks, window)))
 
     def weigh(self, cues: np.ndarray, window: Window) -> np.ndarray:
-        return sigmoid(self._weigher.logit(cues))
-
-
-class LookalikeEvidence:
-    """Adds to an earlier result whatever looks like it, anywhere in the image."""
-
-    def __init__(self, image: Volume, grey: str) -> None:
-        self._image, self._grey = image, grey
-
-    def estimate(self, marks: Marks, previous: Estimate | None, progress: Progress) -> Estimate:
-        assert previous is not None
-        progress(Step(0, f"Looking for tissue like {marks.name}"))
-        window = windows.allowed_window(marks)
-        shape = windows.native_shape(window, marks.grid, _WHOLE_IMAGE_SIDE)
-        channels, painted = windows.look(self._image, window, shape), _paint(marks, window, shape)
-        earlier = _carried(previous, marks, window, shape)
-        appearance = Appearance(channels, painted)
-        beside = (earlier > 0.02) & (earlier < 0.3) | (painted < 0)
-        others = np.r_[pick(beside)[::2], pick(earlier < 0.3)[::2]]
-        alike = sigmoid(appearance.classify(pick((earlier > 0.7) | (painted > 0)), others))
-        probability = np.maximum(alike * (painted >= 0), earlier)
-        return Estimate(window, probability, painted, cache(partial(_edge_field, channels, self._grey, marks, window)))
+        """The mean of two looks, one of them in a mirror."""
+        mirrors = np.s_[:, :, :], np.s_[::-1, ::-1, ::-1]
+        plain, mirrored = each(lambda mirror: self._weigher.logit(cues[:, *mirror])[mirror], mirrors)
+        return sigmoid((plain + mirrored) / 2)
 
 
 def _viewer(image: Volume) -> Callable[[Window, tuple[int, ...]], np.ndarray]:
@@ -82,18 +77,6 @@ def _viewer(image: Volume) -> Callable[[Window, tuple[int, ...]], np.ndarray]:
         return windows.look(image, tuple(slice(*pair) for pair in ends), shape)
 
     return lambda window, shape: look(tuple((s.start, s.stop) for s in window), shape)
-
-
-def _paint(marks: Marks, window: Window, shape: tuple[int, ...]) -> np.ndarray:
-    painted = marks.paint(window, shape)
-    if not (painted > 0).any():  # On voxels this coarse, a later box hides all of a small one.
-        painted[resize(marks.paint(window) > 0, shape) > 0] = BINDING
-    return painted
-
-
-def _carried(estimate: Estimate, marks: Marks, window: Window, shape: tuple[int, ...]) -> np.ndarray:
-    before = Volume(estimate.probability, estimate.grid_in(marks.grid).affine)
-    return resample(before, marks.grid.crop(window).resized(shape)).array
 
 
 def _edge_field(channels: np.ndarray, grey: str, marks: Marks, window: Window) -> np.ndarray:

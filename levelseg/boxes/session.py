@@ -9,7 +9,8 @@ import numpy as np
 from levelseg.box import Box
 from levelseg.boxes.assembly import label_map, probability_map
 from levelseg.boxes.evidence import Evidence
-from levelseg.boxes.learned import LearnedEvidence, LookalikeEvidence
+from levelseg.boxes.finishing import finishing_evidence
+from levelseg.boxes.learned import LearnedEvidence
 from levelseg.boxes.passes import Pass, run_pass
 from levelseg.boxes.weigher import load_weigher
 from levelseg.errors import LevelSegError
@@ -34,7 +35,7 @@ class BoxSession:
         _check_image(image)
         self._grid, self._image = image.grid, image.standard()
         self._evidence: dict[Hashable, Evidence] = {}
-        self._passes: dict[Hashable, list[Pass]] = {}
+        self._passes: dict[tuple, list[Pass]] = {}
 
     def segment(
         self,
@@ -96,16 +97,15 @@ class BoxSession:
         progress: Progress,
     ) -> list[Pass]:
         """The passes that the settings ask for. `done` keeps them, so that one more costs only itself."""
-        looks_further = settings.preset == "default" and settings.reach == "everywhere"
-        count = settings.passes + looks_further
+        count = settings.passes + (settings.preset == "default")
         for index in range(len(done), settings.passes):
             previous = done[-1].estimate if done else None
             share = portion(progress, index / count, (index + 1) / count)
             done.append(run_pass(evidence, marks, segment.label, previous, settings, share))
         passes = done[: settings.passes]
-        if looks_further:
-            lookalikes, share = LookalikeEvidence(self._image, settings.grey), portion(progress, 1 - 1 / count, 1)
-            passes.append(run_pass(lookalikes, marks, segment.label, passes[-1].estimate, settings, share))
+        result = passes[-1].estimate
+        if settings.preset == "default" and (finish := finishing_evidence(self._image, result, settings.reach)):
+            passes.append(run_pass(finish, marks, segment.label, result, settings, portion(progress, 1 - 1 / count, 1)))
         return passes
 
 

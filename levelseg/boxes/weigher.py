@@ -17,7 +17,7 @@ Map = TypeVar("Map")
 SHIPPED = Path(__file__).parents[1] / "data" / "models" / "boxes.model"
 KIND = "boxes"
 
-_WIDTHS, _DOWN_DEPTHS, _UP_DEPTHS = (16, 32, 64), (1, 2, 3), (2, 2)
+_WIDTHS, _DOWN_DEPTHS, _UP_DEPTHS = (32, 48, 96), (1, 2, 3), (1, 2)
 LAYERS: dict[str, tuple[int, int, int]] = {"head": (16, _WIDTHS[0], 1)}
 """Each layer's output channels, input channels and window."""
 for _level, _width in enumerate(_WIDTHS):

@@ -3,15 +3,17 @@
 import numpy as np
 
 from levelseg.kernels.window import resize
-from levelseg.marks import Marks
+from levelseg.marks import BINDING, Marks
 from levelseg.volume import Grid, Volume, Window, bounds, hull, lengths, overlap
 
-COARSE_SIDE, FINE_SIDE = 40, 56
+COARSE_SIDE, FINE_SIDE = 40, 64
 """A window is divided into about as many voxels as a cube of this side: while searching, and once it fits."""
 
 _BLOCK = 8  # The network halves its input three times.
+_LEAST_BLOCKS = 4
 _SAMPLES_PER_SIDE = 3  # More samples in a working voxel would cost time and remove little noise.
 _FINEST_SHARE = 0.6
+_FEW_SLICES = 8
 _TOUCHING_SHARE = 0.02
 
 
@@ -41,6 +43,10 @@ def first_window(marks: Marks) -> Window:
     return allowed if marks.limit and lengths(allowed).prod() < 64 * lengths(window).prod() else window
 
 
+def wider_window(marks: Marks, window: Window) -> Window:
+    return overlap(widen(window, marks.grid, 0, 0.3), allowed_window(marks)) or window
+
+
 def fitted_window(marks: Marks, window: Window, inside: np.ndarray) -> Window:
     """Around the marks and an earlier result, `inside`, which divides `window`."""
     parts = [marks.extent, *([native_window(window, inside.shape, found)] if (found := bounds(inside)) else [])]
@@ -59,6 +65,14 @@ def grown_window(marks: Marks, window: Window, inside: np.ndarray) -> Window:
     return tuple(grown)
 
 
+def is_sheet(window: Window, grid: Grid) -> bool:
+    """Whether the scan has one slice, or so few that they show nothing of the object's third dimension."""
+    shares = grid.spacing * grid.shape / np.median(lengths(window) * grid.spacing)
+    return any(
+        n == 1 or share < (0.25 if n <= _FEW_SLICES else 0.1) for n, share in zip(grid.shape, shares, strict=True)
+    )
+
+
 def native_window(window: Window, shape: tuple[int, ...], part: Window) -> Window:
     """The image's voxels under `part` of an array of `shape` that divides `window`."""
     return tuple(
@@ -74,7 +88,8 @@ def working_shape(window: Window, grid: Grid, side: float) -> tuple[int, ...]:
     blocks = np.maximum(np.rint(sides / step / _BLOCK), 1)
     while blocks.prod() > 2 * (side / _BLOCK) ** 3:  # A sheet or a needle, whose thin sides were rounded up.
         blocks = np.maximum(np.floor(blocks * 0.9), 1)
-    return tuple(_BLOCK * int(n) for n in blocks)
+    # A thin scan is stretched, so that the network sees a column and not a sliver.
+    return tuple(_BLOCK * int(n) for n in np.maximum(blocks, _LEAST_BLOCKS * (lengths(window) == grid.shape)))
 
 
 def native_shape(window: Window, grid: Grid, side: float) -> tuple[int, ...]:
@@ -93,3 +108,11 @@ def look(image: Volume, window: Window, shape: tuple[int, ...]) -> np.ndarray:
             channel = np.where(finite, channel, channel[finite].min() if finite.any() else 0)
         channels.append(resize(channel, shape))
     return np.stack(channels)
+
+
+def paint(marks: Marks, window: Window, shape: tuple[int, ...]) -> np.ndarray:
+    """The marks on the working voxels, of which at least one belongs to the segment."""
+    painted = marks.paint(window, shape)
+    if not (painted > 0).any():  # On voxels this coarse, a later box hides all of a small one.
+        painted[resize(marks.paint(window) > 0, shape) > 0] = BINDING
+    return painted

@@ -20,12 +20,12 @@ def geodesic_distance(guide: np.ndarray, sources: np.ndarray, step_cost: float, 
     distance = np.full(walled.shape, UNREACHED)
     walled[1:-1, 1:-1, 1:-1] = guide
     distance[1:-1, 1:-1, 1:-1][sources] = 0
-    _sweep(walled.reshape(-1), distance.reshape(-1), *walled.shape, np.float32(step_cost), rounds)
+    _sweep(walled.reshape(-1), distance.reshape(-1), walled.shape, np.float32(step_cost), rounds)
     return distance[1:-1, 1:-1, 1:-1]
 
 
 @kernel
-def _relax(guide: np.ndarray, distance: np.ndarray, first: int, count: int, offset: int, cost: float) -> None:
+def _relax(guide: np.ndarray, distance: np.ndarray, first: int, count: int, offset: int, cost: np.float32) -> None:
     here, there = distance[first : first + count], distance[first + offset : first + offset + count]
     guide_here, guide_there = guide[first : first + count], guide[first + offset : first + offset + count]
     for i in range(count):
@@ -34,9 +34,8 @@ def _relax(guide: np.ndarray, distance: np.ndarray, first: int, count: int, offs
 
 
 @kernel
-def _sweep(
-    guide: np.ndarray, distance: np.ndarray, depth: int, height: int, width: int, cost: float, rounds: int
-) -> None:
+def _sweep(guide: np.ndarray, distance: np.ndarray, shape: tuple[int, ...], cost: np.float32, rounds: int) -> None:
+    depth, height, width = shape
     plane, diagonal = height * width, np.float32(np.sqrt(2.0) * cost)
     for sweep in range(2 * rounds):
         back = -1 if sweep % 2 == 0 else 1

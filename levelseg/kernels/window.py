@@ -6,9 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from levelseg.kernels.runtime import kernel, split
+from levelseg.volume import Shape
 
 
-def resize(array: np.ndarray, shape: Sequence[int], part: Sequence[slice] = np.s_[:, :, :]) -> np.ndarray:
+def resize(array: np.ndarray, shape: Shape, part: Sequence[slice] = np.s_[:, :, :]) -> np.ndarray:
     """The same block as float32 of `shape`: area means along an axis that shrinks, linear along one that grows.
 
     Only `part` of the result is computed and returned.

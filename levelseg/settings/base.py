@@ -7,6 +7,7 @@ from typing import Any, Self
 from levelseg.errors import LevelSegError
 
 PRESETS = ("default", "paper")
+_ANY_LIBRARY: dict[type, type] = {int: Integral, float: Real}
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Option:
             return
         if self.choices and value not in self.choices:
             raise LevelSegError(f"Setting '{name}' must be one of {', '.join(self.choices)}, not {value!r}.")
-        if not isinstance(value, {int: Integral, float: Real}.get(self.kind, self.kind)):
+        if not issubclass(type(value), _ANY_LIBRARY.get(self.kind, self.kind)):
             raise LevelSegError(f"Setting '{name}' must be of type {self.kind.__name__}, not {value!r}.")
         if self.range and not self.range[0] <= value <= self.range[1]:
             raise LevelSegError(f"Setting '{name}' must lie from {self.range[0]} to {self.range[1]}, not {value}.")

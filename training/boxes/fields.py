@@ -1,12 +1,11 @@
 """Random numbers, fields and turns."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from levelseg.kernels.filters import gaussian
 from levelseg.kernels.window import resize
+from levelseg.volume import Shape
 
 Random = np.random.Generator
 
@@ -15,7 +14,7 @@ def log_uniform(rng: Random, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def smooth_noise(rng: Random, shape: Sequence[int], grain: float) -> np.ndarray:
+def smooth_noise(rng: Random, shape: Shape, grain: float) -> np.ndarray:
     """Noise of unit spread whose features are about `grain` voxels wide."""
     coarse = rng.standard_normal([max(3, int(2 * n / grain)) if grain > 2 else n for n in shape], np.float32)
     coarse = gaussian(coarse, (min(1.0, grain / 2),) * 3)

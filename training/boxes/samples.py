@@ -44,8 +44,8 @@ class _Recorder(LearnedEvidence):
         """Keeps the last window's sample, and sometimes one from before it had grown."""
         kept = len(self.samples)
         estimate = self.estimate(marks, previous, silent)
-        *grown, last = self.samples[kept:]
-        self.samples[kept:] = [last, *([grown[rng.integers(len(grown))]] if grown and rng.random() < 0.5 else [])]
+        grown, last = self.samples[kept:-1], self.samples[kept:][-1:]
+        self.samples[kept:] = last + ([grown[rng.integers(len(grown))]] if grown and rng.random() < 0.5 else [])
         return replace(estimate, probability=drop_detached(estimate.probability, estimate.painted))
 
 

@@ -66,9 +66,13 @@ def test_thick_slices():
     assert dice(labels(image=image) == 1, ball) > 0.9
 
 
-def test_a_single_slice():
-    part = np.s_[22:23, :, :]
-    assert dice(labels(image=IMAGE.crop(part)) == 1, IN_BALL[part]) > 0.9
+@pytest.mark.parametrize(("slices", "thickness"), [(1, 1), (3, 5), (5, 5), (12, 1), (130, 1)])
+@pytest.mark.parametrize("side", [6, 35])
+def test_one_box_in_a_far_larger_ball_however_few_the_slices(slices, thickness, side):
+    affine, middle = np.diag([thickness, 1, 1, 1]), np.array([slices // 2 * thickness, 90, 90])
+    ball = np.linalg.norm(np.moveaxis(np.indices((slices, 180, 180)), 0, 3) * (thickness, 1, 1) - middle, axis=3) < 50
+    image = Volume(100 * ball + np.random.default_rng(0).normal(0, 5, ball.shape), affine)
+    assert dice(labels([Box("ball", middle, (side,) * 3)], image) == 1, ball) > 0.9
 
 
 def test_a_structure_that_only_one_channel_shows():
