@@ -17,9 +17,13 @@ _ESTIMATING_SHARE = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Pass:
-    """`estimate` holds the level set's posterior. `expected_dice` is what the evidence thinks of that result."""
+    """`estimate` holds the level set's posterior, and `lesson` what the next pass trains on.
+
+    `expected_dice` is what the evidence thinks of the result.
+    """
 
     estimate: Estimate
+    lesson: Estimate
     classifier_energy: float
     edge_energy: float
     expected_dice: float
@@ -53,14 +57,17 @@ def run_pass(
         classifier_energy(posterior, estimate.probability, grid.spacing),
         edge_energy(posterior, field, grid.spacing),
     )
-    if settings.reach == "attached":
-        posterior = drop_detached(posterior, estimate.painted)
-    inside = posterior > 0.5
+    whole = replace(estimate, probability=posterior)
+    kept = drop_detached(whole) if settings.reach == "attached" else whole
+    inside = kept.probability > 0.5
     agreed, expected = (float(estimate.probability.sum(where=where, dtype=float)) for where in (inside, True))
-    return Pass(replace(estimate, probability=posterior), *energies, 2 * agreed / max(expected + inside.sum(), 1))
+    # The paper's classifier has only looks to go by, so a detached twin taught as background would blind it.
+    lesson = whole if settings.preset == "paper" else kept
+    return Pass(kept, lesson, *energies, 2 * agreed / max(expected + inside.sum(), 1))
 
 
-def drop_detached(probability: np.ndarray, painted: np.ndarray) -> np.ndarray:
+def drop_detached(estimate: Estimate) -> Estimate:
     """Clear the pieces that touch none of the segment's marks."""
-    inside = probability > 0.5
-    return probability * (keep_touching(inside, painted > 0, diagonal=True) == inside)
+    inside = estimate.probability > 0.5
+    attached = keep_touching(inside, estimate.painted > 0, diagonal=True)
+    return replace(estimate, probability=estimate.probability * (attached == inside))

@@ -99,7 +99,7 @@ class BoxSession:
         """The passes that the settings ask for. `done` keeps them, so that one more costs only itself."""
         count = settings.passes + (settings.preset == "default")
         for index in range(len(done), settings.passes):
-            previous = done[-1].estimate if done else None
+            previous = done[-1].lesson if done else None
             share = portion(progress, index / count, (index + 1) / count)
             done.append(run_pass(evidence, marks, segment.label, previous, settings, share))
         passes = done[: settings.passes]

@@ -46,7 +46,7 @@ class _Recorder(LearnedEvidence):
         estimate = self.estimate(marks, previous, silent)
         grown, last = self.samples[kept:-1], self.samples[kept:][-1:]
         self.samples[kept:] = last + ([grown[rng.integers(len(grown))]] if grown and rng.random() < 0.5 else [])
-        return replace(estimate, probability=drop_detached(estimate.probability, estimate.painted))
+        return drop_detached(estimate)
 
 
 def _moved(estimate: Estimate, shape: tuple[int, ...], rng: Random) -> Estimate:
