@@ -29,3 +29,11 @@ class Belief:
         # The solver lets rows rest in chunks. Keeping those in place keeps a surface the same whatever else is found.
         window = planes, rows, slice(columns.start // _CHUNK * _CHUNK, -(-columns.stop // _CHUNK) * _CHUNK)
         return Belief(self.grid.crop(window), self.maps[(slice(None), *window)])
+
+    def without_shell(self) -> "Belief":
+        """Join the two inner surfaces where they would leave a shell of necrosis, the least likely part there."""
+        if len(self.maps) == 1:
+            return self
+        whole, core, enhancing = self.maps
+        shell, between = core - enhancing < np.minimum(1 - core, enhancing), (core + enhancing) / 2
+        return Belief(self.grid, np.stack([whole, np.where(shell, between, core), np.where(shell, between, enhancing)]))

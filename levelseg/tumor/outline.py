@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from levelseg.box import BINDING_SHARE, Box
-from levelseg.kernels.resample import resample
 from levelseg.progress import Progress, portion, silent
 from levelseg.tumor.belief import Belief
 from levelseg.tumor.cascade.model import Cascade
@@ -73,8 +72,9 @@ def draw_labels(surfaces: Belief, grid: Grid, boxes: Sequence[Box] = ()) -> Volu
         window = hull(windows)
         part = grid.crop(window)
         inside, ranks = np.ones(part.shape, bool), np.zeros(part.shape, np.uint8)
-        for region, pinned in enumerate(pins(boxes, part, len(surfaces.maps))):
-            inside &= (resample(surfaces.region(region), part).array > _INSIDE) & (pinned >= 0) | (pinned > 0)
+        levels = surfaces.on(part).without_shell().maps
+        for level, pinned in zip(levels, pins(boxes, part, len(levels)), strict=True):
+            inside &= (level > _INSIDE) & (pinned >= 0) | (pinned > 0)
             ranks += inside
         labels[window] = LABEL_OF_RANK[ranks]
     return Volume(labels, grid.affine)

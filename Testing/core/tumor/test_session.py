@@ -14,6 +14,7 @@ from levelseg import (
     read_volume,
     segment_tumor,
 )
+from levelseg.kernels.components import label_components
 from levelseg.kernels.resample import resample
 from levelseg.kernels.runtime import threads
 from levelseg.progress import silent
@@ -60,6 +61,10 @@ def test_both_lesions_are_found_with_their_parts(result):
     assert "not a medical device" in result.notes[-1]
 
 
+def test_no_specks_of_necrosis_dot_the_rims(result):
+    assert len(label_components(result.labels.array == 1)[1]) - 1 == 2
+
+
 def test_maps_lie_in_the_labels_world(result):
     probability, brain = result.maps["probability"](), result.maps["brain_mask"]()
     assert probability.array.dtype == np.float32
@@ -70,7 +75,9 @@ def test_maps_lie_in_the_labels_world(result):
 
 
 def test_a_healthy_head_gives_an_empty_result_that_rules_nothing_out():
-    result = segment_tumor({"t1": patient(radii=())[0]["t1"]})
+    session = TumorSession({"t1c": patient(radii=())[0]["t1c"]})
+    assert label_at(session.segment([Box("tumour", HEALTHY, (10, 10, 10))]), HEALTHY) > 0
+    result = session.segment()
     assert not result.labels.array.any()
     assert result.details["lesions"] == []
     assert "does not rule a tumour out" in result.notes[0]
@@ -141,6 +148,12 @@ def test_the_paper_preset_keeps_only_pieces_of_half_the_largest_size(session):
     assert result.details["lesion_count"] == 1
     assert not result.labels.array[near(result, SMALL, 15)].any()
     assert np.diff(fractions).min() > -1e-9
+
+
+@pytest.mark.parametrize("statistics", ["gaussian", "diagonal"])
+def test_the_papers_gaussians_find_the_lesion_within_a_limit(session, statistics):
+    result = session.segment([Box("limit", LARGE, (50, 50, 50))], TumorSettings(preset="paper", statistics=statistics))
+    assert dice(result.labels.array > 0, (patient()[1].array > 0) & near(result, LARGE, 25)) > 0.6
 
 
 def test_a_result_lies_on_the_reference_in_that_references_world():
