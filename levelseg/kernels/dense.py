@@ -19,8 +19,8 @@ def dense(left: np.ndarray, right: np.ndarray, bias: np.ndarray | None = None, *
     flat, steps = (left.T, (1, rows)) if left.flags.f_contiguous else (left, (inner, 1))
     offsets = np.zeros(columns, np.float32) if bias is None else bias
     product = np.empty((rows, columns), np.float32)
-    arrays = (np.ascontiguousarray(array, np.float32).reshape(-1) for array in (flat, right, offsets))
-    _multiply(*arrays, *steps, rows, inner, np.float32(0 if rectify else -np.inf), product.reshape(-1))
+    a, b, c = (np.ascontiguousarray(array, np.float32).reshape(-1) for array in (flat, right, offsets))
+    _multiply(a, b, c, *steps, rows, inner, np.float32(0 if rectify else -np.inf), product.reshape(-1))
     return product
 
 

@@ -81,7 +81,7 @@ class Scene:
         contrast, scan = self.contrasts[name], self.study.sequences[name]
         here, near, middle = probe.at(scores), probe.at(smooth), probe.wide(half, 2)
         yield probe.at(scan[self.window] > 0)
-        yield np.float32(np.log(contrast.spread / contrast.centre / 0.1))
+        yield np.array(np.log(contrast.spread / contrast.centre / 0.1), np.float32)
         yield from map(_squash, (here, near, middle, probe.wide(half, 5)))
         sides = probe.around(scores)
         yield _squash(sides.max(axis=(0, 1)))
@@ -145,8 +145,8 @@ class _Guide:
         yield (whole / max(whole.max(), 1))[own]
         yield (np.bincount(pieces.ravel(), self.halves[WHOLE].ravel() ** 2) * (sizes > 0) / (whole + 1))[own]
         yield (core / (whole + 1))[own]
-        yield np.float32(np.log1p(enhancing.sum() * voxel_ml))
-        yield np.float32(enhancing.sum() / (core.sum() + 1))
+        yield np.array(np.log1p(enhancing.sum() * voxel_ml), np.float32)
+        yield np.array(enhancing.sum() / (core.sum() + 1), np.float32)
         rows = np.stack([probe.at(look) for look in looks])
         yield from each(lambda region: self._retrained(region, looks, rows), (WHOLE, CORE, ENHANCING))
 

@@ -140,5 +140,5 @@ def _shares(task: Task, truth: Volume, points: np.ndarray) -> np.ndarray:
     scene, size = task.scene, task.scene.study.spacing
     corners = size * (np.array(np.unravel_index(points, scene.grid.shape)).T + [s.start for s in scene.window])
     first, steps = (np.ravel_multi_index(i, truth.shape) for i in (corners.T, np.indices((size,) * 3).reshape(3, -1)))
-    ranks = truth.array.take(first[:, None] + steps)
+    ranks = truth.array.take(np.add.outer(first, steps))
     return np.column_stack([(ranks > region).mean(axis=1, dtype=np.float32) for region in range(len(REGIONS))])
