@@ -16,11 +16,11 @@ def dense(left: np.ndarray, right: np.ndarray, bias: np.ndarray | None = None, *
     (rows, inner), columns = left.shape, right.shape[1]
     if inner != len(right) or columns % LANES or (bias is not None and bias.shape != (columns,)):
         raise ValueError(f"Cannot multiply {left.shape} by {right.shape}.")
-    flat, steps = (left.T, (1, rows)) if left.flags.f_contiguous else (left, (inner, 1))
+    flat, (row_step, inner_step) = (left.T, (1, rows)) if left.flags.f_contiguous else (left, (inner, 1))
     offsets = np.zeros(columns, np.float32) if bias is None else bias
     product = np.empty((rows, columns), np.float32)
     a, b, c = (np.ascontiguousarray(array, np.float32).reshape(-1) for array in (flat, right, offsets))
-    _multiply(a, b, c, *steps, rows, inner, np.float32(0 if rectify else -np.inf), product.reshape(-1))
+    _multiply(a, b, c, row_step, inner_step, rows, inner, np.float32(0 if rectify else -np.inf), product.reshape(-1))
     return product
 
 
