@@ -33,7 +33,7 @@ def _multiply(
     inner_step: int,
     rows: int,
     inner: int,
-    floor: float,
+    floor: np.float32,
     product: np.ndarray,
 ) -> None:
     columns, last = len(bias), rows - 1
