@@ -13,7 +13,7 @@ from Testing.core.cli.commands import contents, levelseg, succeed
 
 
 def test_the_demo_finds_white_matter_and_the_synthetic_tumour(demo):
-    for stem, truth, floor in (("white_matter", "brain/reference", 0.65), ("synthetic_tumor", "synthetic/seg", 0.85)):
+    for stem, truth, floor in (("white_matter", "brain/reference", 0.8), ("synthetic_tumor", "synthetic/seg", 0.85)):
         scores = compare(read_segmentation(demo / f"{stem}.seg.nrrd"), read_segmentation(demo / f"{truth}.nii.gz"))
         assert scores[-1].dice > floor
         assert np.asarray(Image.open(demo / f"{stem}.png")).std() > 20
