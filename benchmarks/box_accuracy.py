@@ -104,14 +104,14 @@ def main() -> None:
     parser.add_argument("--picture", type=Path, default=Path("docs/images/dice-by-boxes.png"))
     arguments = parser.parse_args()
     methods: dict[str, Method] = {"LevelSeg": partial(_ours, arguments.folds), "Grow from seeds": _peer}
-    known = json.loads(arguments.scores.read_text()) if arguments.scores.exists() else {}
+    known = json.loads(arguments.scores.read_text(encoding="utf-8")) if arguments.scores.exists() else {}
     known = {name: known.get(name, {}) for name in methods}
     arguments.scores.parent.mkdir(parents=True, exist_ok=True)
     for task in box_tasks(arguments.data):
         for name, method in methods.items():
             if task.title not in known[name]:
                 known[name][task.title] = _score(task, method)
-                arguments.scores.write_text(json.dumps(known))
+                arguments.scores.write_text(json.dumps(known), encoding="utf-8")
     _show(known, arguments.picture)
 
 

@@ -32,7 +32,7 @@ class Task:
 def box_tasks(data: Path, only: str = "*") -> Iterator[Task]:
     for folder in sorted(path.parent for path in data.glob(f"{only}/targets.json")):
         image, labels = (read_volume(next(folder.glob(pattern))) for pattern in ("image.*", "labels.n*"))
-        for name, values in sorted(json.loads((folder / "targets.json").read_text()).items()):
+        for name, values in sorted(json.loads((folder / "targets.json").read_text(encoding="utf-8")).items()):
             yield Task(image, read_boxes(folder / f"{name}.mrk.json"), np.isin(labels.array, values), folder, name)
 
 

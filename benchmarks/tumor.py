@@ -74,8 +74,8 @@ class Folds:
         if not path.exists():
             row = compute()
             path.parent.mkdir(exist_ok=True)
-            path.write_text(json.dumps(row))
-        return dict(json.loads(path.read_text()))
+            path.write_text(json.dumps(row), encoding="utf-8")
+        return dict(json.loads(path.read_text(encoding="utf-8")))
 
     def scores(self, patient: int, sets: Sequence[Sequence[str]]) -> list[Row]:
         case, ranks = self.cases[patient], cache(partial(read_ranks, self.folders[patient]))

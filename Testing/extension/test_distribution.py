@@ -38,7 +38,9 @@ sys.path[:] = [entry for entry in sys.path if pathlib.Path(entry).resolve() != p
 from Testing.standins import application
 application.start({tuple(map(str, module_paths))!r})
 """
-    done = subprocess.run([sys.executable, "-c", prelude + code], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", prelude + code], cwd=folder, capture_output=True, text=True, encoding="utf-8"
+    )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout.splitlines()
 
@@ -63,7 +65,10 @@ def build_with_cmake(source, folder):
         ["cmake", "--install", build, "--prefix", folder / "installed"],
         ["ctest", "--test-dir", build, "-N"],
     ]
-    output = [subprocess.run(command, check=True, capture_output=True, text=True).stdout for command in commands]
+    output = [
+        subprocess.run(command, check=True, capture_output=True, text=True, encoding="utf-8").stdout
+        for command in commands
+    ]
     return files_in(folder / "installed" / SCRIPTED), output[-1]
 
 
@@ -110,13 +115,13 @@ def test_one_module_folder_of_a_checkout_finds_the_shared_packages(tmp_path, ope
 
 
 def test_the_description_files_are_as_slicer_and_its_index_expect(unpacked):
-    lines = (unpacked / "share" / "Slicer-5.12" / "LevelSeg.s4ext").read_text().splitlines()
+    lines = (unpacked / "share" / "Slicer-5.12" / "LevelSeg.s4ext").read_text(encoding="utf-8").splitlines()
     described = dict(line.split(" ", 1) for line in lines)
     assert (
         described["category"] == "Segmentation" and described["depends"] == "NA" and "boxes" in described["description"]
     )
     for url in [described["iconurl"], *described["screenshoturls"].split()]:
         assert (CHECKOUT / url.removeprefix(described["homepage"] + "/")).read_bytes().startswith(b"\x89PNG")
-    entry = json.loads((CHECKOUT / "LevelSeg.json").read_text())
+    entry = json.loads((CHECKOUT / "LevelSeg.json").read_text(encoding="utf-8"))
     optional = {"scm_revision", "scm_type", "build_dependencies", "build_subdirectory", "enabled", "tier"}
     assert set(entry) - optional == {"$schema", "category", "scm_url"}

@@ -33,7 +33,7 @@ def bare(tmp_path):
 
 
 def test_the_installer_lists_the_packages_dependencies():
-    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     assert sorted(REQUIREMENTS) == sorted(project["dependencies"]), "Update LevelSegLib/requirements.txt."
 
 

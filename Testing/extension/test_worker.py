@@ -75,7 +75,9 @@ def test_a_region_knows_its_voxels_whatever_the_extent_around_them():
 
 
 def test_neither_the_worker_nor_its_files_outlive_a_killed_host():
-    with subprocess.Popen([sys.executable, "-c", HOST], stdout=subprocess.PIPE, text=True, cwd=CHECKOUT) as host:
+    with subprocess.Popen(
+        [sys.executable, "-c", HOST], stdout=subprocess.PIPE, text=True, cwd=CHECKOUT, encoding="utf-8"
+    ) as host:
         number, scratch = host.stdout.readline().strip().split(" ", 1)
         process = psutil.Process(int(number))
         assert (CHECKOUT / scratch / "voxels").exists()

@@ -30,7 +30,7 @@ class Bench:
     ) -> Figures:
         """A child's figures. One that had to compile is repeated, unless it is meant to start `cold`."""
         key, store = f"{title}: {function.__name__}", self.work / "measurements.json"
-        known = json.loads(store.read_text()) if store.exists() else {}
+        known = json.loads(store.read_text(encoding="utf-8")) if store.exists() else {}
         if key not in known or (self.again and key not in self._fresh):
             print(key, file=sys.stderr, flush=True)
             known[key] = in_child(function, arguments, environment or {})
@@ -38,7 +38,7 @@ class Bench:
                 known[key] = in_child(function, arguments, environment or {})
             self._fresh.add(key)
             unfinished = store.with_suffix(".tmp")
-            unfinished.write_text(json.dumps(known, indent=1))
+            unfinished.write_text(json.dumps(known, indent=1), encoding="utf-8")
             unfinished.replace(store)
         return known[key]
 

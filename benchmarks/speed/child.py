@@ -27,12 +27,12 @@ def in_child(function: Callable[..., Figures], arguments: Sequence[Any], environ
         words = [sys.executable, "-m", "benchmarks.speed.child", str(answer)]
         request = pickle.dumps((function, arguments))
         subprocess.run(words, input=request, stdout=sys.stderr, env=os.environ | dict(environment), check=True)
-        return json.loads(answer.read_text())
+        return json.loads(answer.read_text(encoding="utf-8"))
 
 
 def peak_bytes(process: int | str = "self") -> int:
     """Unlike `ru_maxrss`, this does not start from the size of the parent."""
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0])
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text(encoding="utf-8"))[0])
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -56,11 +56,11 @@ def timed(work: Callable[[], object]) -> float:
 def command(*words: str | Path) -> Figures:
     """Run `levelseg`. Its peak starts from its parent's size, so call this in a child that has imported little."""
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-m", "levelseg", *words], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-m", "levelseg", *words], capture_output=True, text=True, encoding="utf-8")
     wall = time.perf_counter() - start
     if done.returncode:
         raise RuntimeError(done.stderr)
-    report = json.loads(Path(words[-1]).read_text()) if "--report" in words[-2:] else {}
+    report = json.loads(Path(words[-1]).read_text(encoding="utf-8")) if "--report" in words[-2:] else {}
     peak = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     return {"wall": wall, "seconds": report.get("seconds", wall), "peak": peak, "compiled": "Compiling" in done.stderr}
 
@@ -68,7 +68,7 @@ def command(*words: str | Path) -> Figures:
 def _answer() -> None:
     function, arguments = pickle.load(sys.stdin.buffer)
     figures = function(*arguments)
-    Path(sys.argv[1]).write_text(json.dumps({"peak": peak_bytes()} | figures))
+    Path(sys.argv[1]).write_text(json.dumps({"peak": peak_bytes()} | figures), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def markdown(rows: Iterable[Row | Line]) -> str:
 
 
 def hardware() -> str:
-    cpu = Path("/proc/cpuinfo").read_text()
+    cpu = Path("/proc/cpuinfo").read_text(encoding="utf-8")
     name = next(iter(re.findall(r"model name\s*: (.*)", cpu)), platform.machine())
     vectors = next((f", {title}" for flag, title in (("avx512f", "AVX-512"), ("avx2", "AVX2")) if flag in cpu), "")
     cores, memory = len(psutil.Process().cpu_affinity() or ()), psutil.virtual_memory().total / 2**30

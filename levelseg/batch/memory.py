@@ -25,9 +25,9 @@ def peak_bytes() -> int:
 def _control_group_limits() -> Iterator[int]:
     """Linux limits a process through its own group or any above it, in either version of the interface."""
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in Path("/proc/self/cgroup").read_text(encoding="utf-8").splitlines():
             group = Path(line.split(":", 2)[2])
             for level in (group, *group.parents):
                 for pattern in ("/sys/fs/cgroup{}/memory.max", "/sys/fs/cgroup/memory{}/memory.limit_in_bytes"):
                     with suppress(OSError, ValueError):  # No limit reads "max".
-                        yield int(Path(pattern.format(level)).read_text())
+                        yield int(Path(pattern.format(level)).read_text(encoding="utf-8"))

@@ -106,6 +106,8 @@ def look(image: Volume, window: Window, shape: tuple[int, ...]) -> np.ndarray:
     for channel in np.moveaxis(part, 3, 0) if part.ndim == 4 else [part]:
         if channel.dtype.kind == "f" and not (finite := np.isfinite(channel)).all():
             channel = np.where(finite, channel, channel[finite].min() if finite.any() else 0)
+        if channel.dtype == np.float64:  # Its values may lie beyond float32's range, and no cue depends on scale.
+            channel = np.ldexp(channel, -np.frexp(np.abs(channel).max())[1])
         channels.append(resize(channel, shape))
     return np.stack(channels)
 

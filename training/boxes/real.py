@@ -70,7 +70,7 @@ def case_structures(folder: Path) -> list[Structure]:
     """The structures of a folder with `image`, `labels` and `targets.json`: the targets, and every other label."""
     image = read_volume(next(folder.glob("image.*")))
     labels = read_volume(next(folder.glob("labels.n*"))).array
-    targets = [tuple(values) for values in json.loads((folder / "targets.json").read_text()).values()]
+    targets = [tuple(values) for values in json.loads((folder / "targets.json").read_text(encoding="utf-8")).values()]
     counts = np.bincount(labels.ravel().astype(np.intp))
     others = [(v,) for v in np.flatnonzero(counts >= _LEAST_STRUCTURE).tolist() if v and (v,) not in targets]
     # A scan with many labels counts for more than a scan with one, but not in proportion.

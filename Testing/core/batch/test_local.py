@@ -95,7 +95,7 @@ def test_an_edited_result_outlives_every_rerun(tmp_path):
 def test_a_dicom_folder_that_was_renamed_is_a_change(tmp_path, monkeypatch):
     def write_outputs(job, outputs, truth):
         for path in (outputs.labels, *outputs.reports):
-            path.write_text(json.dumps({"sequences": list(job.scans.case.scans)}))
+            path.write_text(json.dumps({"sequences": list(job.scans.case.scans)}), encoding="utf-8")
 
     monkeypatch.setattr("levelseg.batch.case.run", write_outputs)
     scan = save(tmp_path / "p/t1", make_slices())
@@ -172,7 +172,7 @@ def test_a_refusal_changes_nothing(tmp_path, monkeypatch, files, words, cause):
     write_case(tmp_path / "case")
     (tmp_path / "out").mkdir()
     for name, text in files.items():
-        (tmp_path / "out" / name).write_text(text)
+        (tmp_path / "out" / name).write_text(text, encoding="utf-8")
     before = contents(tmp_path)
     ran = levelseg("batch", "boxes", *words.split())
     assert ran.status == 1

@@ -24,7 +24,7 @@ def test_no_cell_is_a_formula_with_either_separator(tmp_path_factory, text):
             cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
         assert cells
         assert not [cell for cell in cells if re.match(r"\s*[-=+@]", cell)]
-    assert len(path.read_text().splitlines()) == 3
+    assert len(path.read_text(encoding="utf-8").splitlines()) == 3
 
 
 def test_a_case_keeps_its_name_whatever_joins_it_later(tmp_path):

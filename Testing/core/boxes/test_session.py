@@ -139,7 +139,7 @@ def test_the_number_of_threads_changes_nothing():
         np.testing.assert_array_equal(labels(), alone)
 
 
-@pytest.mark.parametrize("scale", [1e-20, 1e20])
+@pytest.mark.parametrize("scale", [1e-300, 1e-20, 1e20, 1e300])
 def test_intensity_scale_and_missing_values_change_little(scale):
     array = IMAGE.array * scale
     array[3, 3, 3], array[22, 24, 40] = np.inf, np.nan

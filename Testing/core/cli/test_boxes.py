@@ -17,7 +17,7 @@ def test_result_report_and_map_are_those_of_the_python_call(case, tmp_path):
     expected = segment_boxes(ball()[0], ball_boxes(), settings=BoxSettings(passes=1))
     assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(out)), expected.labels.array)
     assert np.allclose(read_volume(chances).array, expected.maps["probability"]().array)
-    record = json.loads(report.read_text())
+    record = json.loads(report.read_text(encoding="utf-8"))
     assert record["settings"] == BoxSettings(passes=1).resolved().to_dict()
     assert record["seconds"] == record["timings"]["computing"] > 0
     assert record["scores"][0]["dice"] > 0.9
@@ -137,7 +137,7 @@ def test_a_refusal_comes_before_the_work_and_changes_nothing(case, monkeypatch, 
     write_volume("crop.nii", image.crop(np.s_[1:, :, :]))
     write_volume("sheared.nrrd", Volume(image.array, image.affine + np.diag([0.3, 0, 0], 1)))
     (case / "cut.nii.gz").write_bytes((case / "image.nii.gz").read_bytes()[:5000])
-    (case / "out.nii").write_text("earlier")
+    (case / "out.nii").write_text("earlier", encoding="utf-8")
     before = contents(case)
     ran = levelseg("boxes", *words.split())
     assert ran.status in (1, 2)

@@ -12,7 +12,9 @@ def compare(tmp_path, result, reference, *options):
     for name, array in (("a.nii", result), ("b.nrrd", reference)):
         write_volume(tmp_path / name, Volume(array, np.diag([2.0, 1, 1, 1])))
     ran = succeed("compare", tmp_path / "a.nii", tmp_path / "b.nrrd", "--report", tmp_path / "r.json", *options)
-    return ran.out, {row["name"]: row for row in json.loads((tmp_path / "r.json").read_text())["scores"]}
+    return ran.out, {
+        row["name"]: row for row in json.loads((tmp_path / "r.json").read_text(encoding="utf-8"))["scores"]
+    }
 
 
 def slabs(*labels):

@@ -43,14 +43,19 @@ def test_a_chosen_series_gives_dicom_seg_and_nameless_reports(study, tmp_path):
     assert (written.Modality, written.PatientID) == ("SEG", "ID4711")
     grid = read_volume(study, series=2).grid
     assert read_segmentation(out, grid).volumes_ml() == {"ball": pytest.approx(4 / 3 * np.pi * 0.9**3, rel=0.15)}
-    texts = [asked.err, ran.out, ran.err, *(re.sub('"data:[^"]*"', "", path.read_text()) for path in reports)]
+    texts = [
+        asked.err,
+        ran.out,
+        ran.err,
+        *(re.sub('"data:[^"]*"', "", path.read_text(encoding="utf-8")) for path in reports),
+    ]
     assert not re.findall(IDENTITY, "".join(texts))
 
 
 def test_a_result_kept_among_the_slices_can_be_replaced_but_no_slice(study, tmp_path):
     words = ["boxes", study, "--boxes", tmp_path / "boxes.mrk.json", "--series", 2, "-o", study / "out.nii"]
     first = next(study.iterdir()).rename(study / "slice.json")
-    (study / "out.nii").write_text("earlier")
+    (study / "out.nii").write_text("earlier", encoding="utf-8")
     assert "replace an input" in levelseg(*words, "--report", first).err
     succeed(*words)
     assert read_volume(study / "out.nii").array.any()

@@ -29,7 +29,7 @@ def test_every_output(phantom, tmp_path):
     assert dice(result.labels.array == 2, phantom.bundles[1]) > 0.97
     assert "lower" in ran.out
     np.testing.assert_allclose(read_volume("fa.nii.gz").array, 0.799 * np.any(phantom.bundles, axis=0), atol=1e-3)
-    record = json.loads((tmp_path / "r.json").read_text())
+    record = json.loads((tmp_path / "r.json").read_text(encoding="utf-8"))
     assert record["settings"]["min_anisotropy"] == 0.1
     assert f"LINES {sum(record['details']['fibers'].values())} ".encode() in (tmp_path / "lines.vtk").read_bytes()
 

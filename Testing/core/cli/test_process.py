@@ -18,7 +18,9 @@ from Testing.core.cli.commands import PROGRAM, boxes_words, contents, levelseg, 
 
 
 def test_help_needs_no_numerical_library():
-    ran = subprocess.run([sys.executable, "-X", "importtime", *PROGRAM[1:], "--help"], capture_output=True, text=True)
+    ran = subprocess.run(
+        [sys.executable, "-X", "importtime", *PROGRAM[1:], "--help"], capture_output=True, text=True, encoding="utf-8"
+    )
     assert ran.returncode == 0
     assert all(f"  {name} " in ran.stdout for name in ("demo", "boxes", "fibers", "tumor", "train", "batch"))
     assert "typer" in ran.stderr
@@ -62,7 +64,7 @@ def test_a_signal_leaves_earlier_outputs_as_they_were(case, monkeypatch, number,
         show(display, step)
 
     monkeypatch.setattr(Display, "progress", interrupt)
-    (case / "out.nii").write_text("earlier")
+    (case / "out.nii").write_text("earlier", encoding="utf-8")
     before = contents(case)
     ran = levelseg(*boxes_words(case), "-o", case / "out.nii", "--report", case / "r.json")
     assert (ran.status, ran.err.splitlines()[-1]) == (130, "Stopped. Nothing unfinished was written.")
@@ -73,7 +75,7 @@ def test_a_full_disk_at_the_last_output_keeps_all_earlier_ones(case, monkeypatch
     def full(*_, **__):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    (case / "out.nii").write_text("earlier")
+    (case / "out.nii").write_text("earlier", encoding="utf-8")
     before = contents(case)
     monkeypatch.setattr(Path, "write_text", full)
     ran = levelseg(*boxes_words(case), "-o", case / "out.nii", "--report", case / "r.json")
@@ -85,7 +87,10 @@ def test_a_full_disk_at_the_last_output_keeps_all_earlier_ones(case, monkeypatch
 def test_compiling_is_announced_once(case, tmp_path):
     words = [*PROGRAM, "compare", *[case / "reference.nii.gz"] * 2]
     fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    errors = [subprocess.run(words, env=fresh, capture_output=True, text=True, check=True).stderr for _ in range(2)]
+    errors = [
+        subprocess.run(words, env=fresh, capture_output=True, text=True, check=True, encoding="utf-8").stderr
+        for _ in range(2)
+    ]
     assert [text.count("Compiling") for text in errors] == [1, 0]
 
 
@@ -116,10 +121,10 @@ sys.addaudithook(refuse)
 
 def test_nothing_opens_a_network_connection(demo, tmp_path):
     """A batch of the demo's tumour goes through every layer, in two processes."""
-    (tmp_path / "sitecustomize.py").write_text(WATCH_SOCKETS)
+    (tmp_path / "sitecustomize.py").write_text(WATCH_SOCKETS, encoding="utf-8")
     log = tmp_path / "sockets.log"
     watched = os.environ | {"PYTHONPATH": str(tmp_path), "SOCKET_LOG": str(log)}
     subprocess.run([*PROGRAM, "batch", "tumor", demo / "synthetic", "-o", tmp_path / "out"], env=watched, check=True)
     assert not log.exists()
     subprocess.run([sys.executable, "-c", "import socket; socket.socket()"], env=watched, capture_output=True)
-    assert log.read_text() == "socket.__new__\n"
+    assert log.read_text(encoding="utf-8") == "socket.__new__\n"

@@ -17,7 +17,7 @@ def test_the_demo_finds_white_matter_and_the_synthetic_tumour(demo):
         scores = compare(read_segmentation(demo / f"{stem}.seg.nrrd"), read_segmentation(demo / f"{truth}.nii.gz"))
         assert scores[-1].dice > floor
         assert np.asarray(Image.open(demo / f"{stem}.png")).std() > 20
-    page = (demo / "synthetic_tumor.html").read_text()
+    page = (demo / "synthetic_tumor.html").read_text(encoding="utf-8")
     for words in ("synthetic tumour", "Alignment check", "Longest diameter", "adult gliomas", "not a medical device"):
         assert words in page
 
@@ -33,7 +33,7 @@ def test_named_scans_a_box_and_a_grid_of_ones_own(demo, tmp_path):
         "--report", tmp_path / "r.json",
     )  # fmt: skip
     assert read_volume(tmp_path / "out.nii.gz").grid.matches(planning.grid)
-    record = json.loads((tmp_path / "r.json").read_text())
+    record = json.loads((tmp_path / "r.json").read_text(encoding="utf-8"))
     assert record["scores"][0]["name"] == "Whole tumour"
     assert record["scores"][0]["dice"] > 0.7
     assert all(words in ran.out for words in ("Sequences: t1c, flair", "Box 1 'limit': limit", "Lesion 1: "))
@@ -51,9 +51,9 @@ def test_prepare_writes_a_case_folder_that_trains_a_model(demo, tmp_path):
     model, report = tmp_path / "own.model", tmp_path / "scores.json"
     ran = succeed("train", "--sequences", "t2", cases[0], "-o", model, "--preset", "paper", "--report", report)
     assert "with t2" in ran.out
-    assert json.loads(report.read_text())["cases"] == 1
+    assert json.loads(report.read_text(encoding="utf-8"))["cases"] == 1
     succeed("tumor", cases[0], "--model", model, "-o", tmp_path / "out.nii", "--report", report)
-    assert json.loads(report.read_text())["details"]["whole_ml"] > 20
+    assert json.loads(report.read_text(encoding="utf-8"))["details"]["whole_ml"] > 20
 
 
 def test_sequences_take_several_words():

@@ -89,5 +89,5 @@ def test_a_box_case(tmp_path):
 
 def test_the_modules_load_no_heavy_library():
     script = "import sys; from levelseg.io import cases, markups, segmentations, terminology; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True, encoding="utf-8").split())
     assert not loaded & {"numba", "SimpleITK", "pydicom", "nibabel", "nrrd", "isal", "scipy"}

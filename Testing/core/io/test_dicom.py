@@ -279,10 +279,10 @@ def test_an_unsure_choice_is_refused_until_the_user_makes_it(tmp_path, headers, 
 
 
 def test_a_choice_of_series_may_be_stored_in_the_case(tmp_path):
-    (study(tmp_path, STUDY) / "levelseg-series.txt").write_text("t1c=7 t2=0\n")
+    (study(tmp_path, STUDY) / "levelseg-series.txt").write_text("t1c=7 t2=0\n", encoding="utf-8")
     assert numbers(find_case(tmp_path)) == {"t1": 3, "t1c": 7, "flair": 2}
     assert numbers(find_case(tmp_path, {"t2": 5, "flair": 0})) == {"t1": 3, "t1c": 7, "t2": 5}
-    (tmp_path / "levelseg-series.txt").write_text("7")
+    (tmp_path / "levelseg-series.txt").write_text("7", encoding="utf-8")
     assert "no choice of series" in refusal(find_case, tmp_path)
 
 

@@ -166,7 +166,7 @@ def test_a_header_that_claims_too_much_is_refused_under_a_memory_cap(tmp_path):
             except images.LevelSegError as error:
                 print(error)
     """
-    lines = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).splitlines()
+    lines = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True, encoding="utf-8").splitlines()
     assert ["cut short" in line for line in lines] == [True] * 4 + [False] * 4
     assert all("the limit is" in line for line in lines[4:])
 
@@ -336,7 +336,9 @@ def test_forms_of_nrrd(tmp_path, header):
 )
 def test_forms_of_metaimage(tmp_path, lines, content):
     place = "Position = 1 2 3\nElementSize = 2 3 4\nOrientation = 0 1 0 0 0 1 1 0 0"
-    (tmp_path / "a.mhd").write_text(f"NDims = 3\nDimSize = 2 1 1\n{place}\nElementType = MET_SHORT\n{lines}\n")
+    (tmp_path / "a.mhd").write_text(
+        f"NDims = 3\nDimSize = 2 1 1\n{place}\nElementType = MET_SHORT\n{lines}\n", encoding="utf-8"
+    )
     (tmp_path / "a.raw").write_bytes(content)
     assert read_volume(tmp_path / "a.mhd").array.tolist() == [[[1, 2]]]
     assert_same(read_volume(tmp_path / "a.mhd"), itk_read(tmp_path / "a.mhd"))
@@ -357,7 +359,7 @@ def test_a_nrrd_header_with_windows_line_ends(tmp_path):
 
 def test_a_library_never_quotes_the_header(tmp_path):
     path = tmp_path / "a.nrrd"
-    path.write_text("NRRD0004\nJane Doe 19700101\n\n")
+    path.write_text("NRRD0004\nJane Doe 19700101\n\n", encoding="utf-8")
     with pytest.raises(LevelSegError) as caught:
         read_volume(path)
     assert "Doe" not in str(caught.value) and caught.value.__suppress_context__

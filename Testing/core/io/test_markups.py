@@ -23,7 +23,7 @@ AXES = [[0, 1, 0], [-1, 0, 0], [0, 0, 1]]
 
 
 def saved(folder, *markups, name="a.mrk.json", **top):
-    (folder / name).write_text(json.dumps({"markups": markups, **top}))
+    (folder / name).write_text(json.dumps({"markups": markups, **top}), encoding="utf-8")
     return folder / name
 
 

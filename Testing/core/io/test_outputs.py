@@ -13,19 +13,19 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, s
 
 
 def contents(folder):
-    return {path.name: path.is_file() and path.read_text() for path in folder.iterdir()}
+    return {path.name: path.is_file() and path.read_text(encoding="utf-8") for path in folder.iterdir()}
 
 
 @pytest.fixture
 def folder(tmp_path):
-    (tmp_path / "old.nii").write_text("old")
+    (tmp_path / "old.nii").write_text("old", encoding="utf-8")
     return tmp_path
 
 
 def write_both(folder, then=lambda: None):
     with staged() as stage:
         for name in ("old.nii", "new.json", "last.html"):
-            stage(folder / name).write_text("new")
+            stage(folder / name).write_text("new", encoding="utf-8")
         then()
 
 
@@ -66,7 +66,7 @@ def test_links_and_modes(folder):
     with pytest.raises(LevelSegError, match="replace an input"):
         check_outputs([(link, None)], [folder / "old.nii"])
     with staged() as stage:
-        stage(link).write_text("new")
+        stage(link).write_text("new", encoding="utf-8")
     assert link.is_symlink() and contents(folder)["old.nii"] == "new" and link.stat().st_mode & 0o777 == 0o640
 
 
@@ -126,7 +126,7 @@ def test_a_full_disk_harms_nothing_in_any_format(tmp_path):
     """
     before = {f"a{suffix}": "old" for suffix in VOLUME_SUFFIXES}
     for name, text in before.items():
-        (tmp_path / name).write_text(text)
-    printed = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, text=True)
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    printed = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, text=True, encoding="utf-8")
     assert printed.count("free space") == 4
     assert contents(tmp_path) == before

@@ -41,7 +41,7 @@ class Install:
     def __init__(self, folder):
         self.site, self.home = folder / "site", folder / "home"
         self.site.mkdir()
-        (self.site / "installed.py").write_text(KERNEL)
+        (self.site / "installed.py").write_text(KERNEL, encoding="utf-8")
 
     def lock(self):
         """Permissions do not stop root, but a file in the place of the cache's folder does."""

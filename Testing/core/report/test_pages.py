@@ -42,7 +42,7 @@ def report(tmp_path_factory):
 
 
 def test_a_page_is_whole_in_itself_and_names_stay_text(report):
-    page = Page(report.read_text())
+    page = Page(report.read_text(encoding="utf-8"))
     assert len(page.links) == 2
     assert all(link.startswith("data:image/") for link in page.links)
     assert "script" not in page.tags
@@ -100,7 +100,7 @@ def test_the_index_has_failed_then_doubtful_cases_first(tmp_path):
     entries = [entry("good #1", 0.95), entry("fair", 0.8), entry("doubted", 0.99, doubts=["Look."]), entry("poor", 0.5)]
     entries += [entry("empty", 0, volume=0), Entry("failed", Path("failed"), {}, NAME)]
     write_index(tmp_path / "index.html", tmp_path, "boxes", entries)
-    html = (tmp_path / "index.html").read_text()
+    html = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert re.findall("<b>(.*?)</b>", html) == ["failed", "empty", "poor", "doubted", "fair", "good #1"]
     page = Page(html)
     assert NAME in page.text

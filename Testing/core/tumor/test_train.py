@@ -85,10 +85,10 @@ def test_cancelling_leaves_the_earlier_model_and_no_patient_data(cases, tmp_path
         if "case 2" in step.message:
             raise Cancelled
 
-    (tmp_path / "own.model").write_text("earlier")
+    (tmp_path / "own.model").write_text("earlier", encoding="utf-8")
     with pytest.raises(Cancelled):
         train(cases, tmp_path / "own.model", PAPER, cancel, ["flair"])
-    assert (tmp_path / "own.model").read_text() == "earlier"
+    assert (tmp_path / "own.model").read_text(encoding="utf-8") == "earlier"
     assert not list(private_temp.iterdir())
 
 
