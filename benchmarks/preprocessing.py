@@ -85,7 +85,7 @@ def hard_cases(case: Case, skull: Skull, random: np.random.Generator) -> Iterato
     for name in SEQUENCES:
         yield f"{name} alone", only(usual, name)
     yield "A quarter of the brain cut off", cut(usual, random)
-    yield "Lying on one side, or face down", lying(usual, rotation(0, 0, random.choice([90, 180, 270])))
+    yield "Lying on one side, or face down", lying(usual, rotation(0, 0, float(random.choice([90, 180, 270]))))
     turned = Degradation(slice_mm=7, turn_degrees=30, shift_mm=300)
     yield "Turned 30 degrees, 300 mm away, 7 mm slices", degrade(head, turned, random)
     rough = Degradation(slice_mm=7, slice_axes=(0, 1, 2), motion_degrees=10, motion_mm=10, bias=0.3, noise=0.08)

@@ -36,7 +36,7 @@ COLOUR_BANK = Bank(3, (4, 8))
 
 def block_shape(spacing: ArrayLike) -> np.ndarray:
     """The voxels along each axis that share one value of a feature."""
-    return np.where(np.asarray(spacing) < 1.5 * np.min(spacing), 2, 1)
+    return np.where(np.asarray(spacing) < 1.5 * np.asarray(spacing).min(), 2, 1)
 
 
 def gabor_features(
@@ -48,7 +48,7 @@ def gabor_features(
     `255 * (2 * magnitude / span) ** 0.25`, where `span` is the range of the intensities. No wavelength is shorter
     than the bank's shortest in voxels, even across thick slices. `report` receives the share done.
     """
-    block, relative = block_shape(spacing), np.divide(spacing, np.min(spacing))
+    block, relative = block_shape(spacing), np.divide(spacing, np.asarray(spacing).min())
     blocks = -(-np.array(channels.shape[1:]) // block)
     features = np.empty((len(channels), 3, len(bank.wavelengths), bank.orientations, *blocks), np.uint8)
     tasks = []

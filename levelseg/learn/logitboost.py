@@ -79,10 +79,10 @@ def _quantise(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ranked = np.sort(values[:, :: -(-values.shape[1] // _SAMPLES_FOR_BINS)], axis=1)
     edges = np.full((len(values), _BINS), np.inf, np.float32)
     codes = np.empty(values.shape, np.uint8)
-    for row, sample, edge, code in zip(values, ranked, edges, codes, strict=True):
+    for index, (row, sample, edge) in enumerate(zip(values, ranked, edges, strict=True)):
         # Halfway to the next distinct value, so that a cut between two clusters lies in the gap.
         lower = sample[np.arange(1, _BINS) * len(sample) // _BINS]
         upper = sample[np.minimum(np.searchsorted(sample, lower, "right"), len(sample) - 1)]
         edge[:-1] = lower / 2 + upper / 2
-        code[:] = np.searchsorted(edge[:-1], row)
+        codes[index] = np.searchsorted(edge[:-1], row)
     return codes, edges

@@ -133,7 +133,7 @@ class User:
         errors = [(wrong & side)[window] for side in (self.truth, ~self.truth)]
         thickness = np.max([distance_to(~error, self.grid.spacing) for error in errors], axis=0)
         places = np.argwhere(thickness >= thickness.max() * self.rng.uniform(0.85, 1))
-        centre = self.rng.choice(places) + [s.start for s in window]
+        centre = np.add(self.rng.choice(places), [s.start for s in window])
         size = np.full(3, min(thickness.max(), self.extent.max()) * self.rng.uniform(2, 5))
         if self.rng.random() < 0.15:
             size[self.rng.integers(3)] = 0

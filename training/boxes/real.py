@@ -50,7 +50,7 @@ class Structure:
         both = np.concatenate([self.channels, self.truth[None]], dtype=np.float32)
         if rng.random() < 0.7:
             is_cubic = self.spacing.max() < 2 * self.spacing.min()
-            turn = random_turn(rng, rng.choice([8, 40]) if is_cubic else 5) * rng.uniform(0.85, 1.18, 3)
+            turn = random_turn(rng, float(rng.choice([8, 40])) if is_cubic else 5) * rng.uniform(0.85, 1.18, 3)
             matrix = turn * self.spacing / self.spacing[:, None]
             middle = (np.array(self.truth.shape) - 1) / 2
             both = warp(both, bent_positions(rng, self.truth.shape, matrix, middle, rng.uniform(0, 1.2) * is_cubic))

@@ -40,7 +40,7 @@ def acquire(rng: Random, channels: np.ndarray, truth: np.ndarray, spacing: np.nd
     acquired = []
     for channel in channels:
         channel = resize(gaussian(channel, (blur,) * 3) if blur > 0.35 else channel, shape)
-        channel = channel + shading * (channel + 1) + noise * smooth_noise(rng, shape, rng.choice([0.5, 1.3]))
+        channel = channel + shading * (channel + 1) + noise * smooth_noise(rng, shape, float(rng.choice([0.5, 1.3])))
         acquired.append(channel)
     array = np.stack(acquired, -1) if len(acquired) > 1 else acquired[0]
     return Scene(Volume(array, np.diag([*(spacing * truth.shape / shape), 1])), resize(truth, shape))
