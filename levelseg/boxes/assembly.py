@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from levelseg.boxes.evidence import Estimate
-from levelseg.boxes.windows import native_window
+from levelseg.boxes.windows import holding_window
 from levelseg.kernels.runtime import each
 from levelseg.kernels.window import resize
 from levelseg.marks import BINDING, Marks
-from levelseg.volume import Grid, Volume, Window, bounds, hull, lengths, overlap, within
+from levelseg.volume import Grid, Volume, Window, lengths, overlap, within
 
 _SLAB_VOXELS = 2**20
 """Full-size probabilities exist only a slab at a time."""
@@ -46,9 +46,8 @@ def probability_map(grid: Grid, found: Mapping[int, tuple[Marks, Estimate]]) -> 
 
 def _visit(marks: Marks, estimate: Estimate, least: float, use: Callable[[Window, np.ndarray], object]) -> None:
     """Give `use` the slabs in which the probability can exceed `least`, with binding marks obeyed."""
-    likely = bounds(estimate.probability > least, 1)
-    parts = [native_window(estimate.window, estimate.probability.shape, likely)] if likely else []
-    window = overlap(hull([marks.extent, *parts]), estimate.window) or estimate.window
+    held = holding_window(marks, estimate.window, estimate.probability > least, margin=1)
+    window = overlap(held, estimate.window) or estimate.window
     painted = marks.paint(window)
     planes = max(1, _SLAB_VOXELS // painted[0].size)
 

@@ -3,6 +3,7 @@
 Each is relative to the marked voxels, so none depends on the scanner or its units.
 """
 
+import operator
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -29,7 +30,7 @@ def pick(mask: np.ndarray, count: int = _SAMPLES) -> np.ndarray:
     return indices[(_fractions(count) * len(indices)).astype(int)] if len(indices) else indices
 
 
-def _squash(values: np.ndarray, half: float) -> np.ndarray:
+def squash(values: np.ndarray, half: float) -> np.ndarray:
     """From -1 to 1, and a half at `half`."""
     return values / (np.abs(values) + np.float32(half))
 
@@ -64,8 +65,8 @@ class Appearance:
     @cached_property
     def features(self) -> np.ndarray:
         """Shape (feature, voxel): each channel at three scales, and the roughness of the grey one."""
-        squashed = [_squash(channel, 2) for channel in self.channels]
-        grey = squashed[0] if len(squashed) == 1 else _squash(self.grey, 2)
+        squashed = [squash(channel, 2) for channel in self.channels]
+        grey = squashed[0] if len(squashed) == 1 else squash(self.grey, 2)
 
         def feature(task: tuple[np.ndarray, float]) -> np.ndarray:
             source, sigma = task
@@ -116,15 +117,14 @@ def compute_cues(appearance: Appearance, earlier: np.ndarray | None = None) -> n
     """Float32 of shape (cue, z, y, x), from -1 to 1; `earlier` is the last pass's probability on the same voxels."""
     painted, grey = appearance.painted, appearance.grey
     spread = 1.5 * np.median(np.abs(grey.ravel()[appearance.marked])) + 0.04
-    likeness = _squash(grey, 2.5 * spread)
+    likeness = squash(grey, 2.5 * spread)
     appearance.features  # noqa: B018 - computed here once, and not by both threads
-    classified, retrained = each(
-        lambda first: (
-            appearance.from_marks() if first else 0 * grey if earlier is None else appearance.from_result(earlier)
-        ),
-        [True, False],
-    )
-    classified = _squash(classified, 1.5)
+
+    def retrain() -> np.ndarray:
+        return np.zeros_like(grey) if earlier is None else appearance.from_result(earlier)
+
+    classified, retrained = each(operator.call, [appearance.from_marks, retrain])
+    classified = squash(classified, 1.5)
     guides = each(lambda guide: gaussian(guide, (0.7,) * 3), [likeness, classified])
     step_cost = 0.8 / painted.size ** (1 / 3)
     near_grey, far_grey, near_class, far_class = each(
@@ -133,13 +133,13 @@ def compute_cues(appearance: Appearance, earlier: np.ndarray | None = None) -> n
     )
     return np.stack(
         [
-            _squash(grey, 1),
+            squash(grey, 1),
             likeness,
             classified,
             (far_grey - near_grey) / (far_grey + near_grey),
             (far_class - near_class) / (far_class + near_class),
-            1 - 2 * _squash(near_grey + near_class, 1),
+            1 - 2 * squash(near_grey + near_class, 1),
             painted * np.float32(1 / BINDING),
-            _squash(retrained, 1.5),
+            squash(retrained, 1.5),
         ]
     )

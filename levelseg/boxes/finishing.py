@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from levelseg.boxes import windows
-from levelseg.boxes.cues import Appearance, pick
+from levelseg.boxes.cues import Appearance, pick, squash
 from levelseg.boxes.evidence import Estimate, Evidence
 from levelseg.kernels.filters import gaussian
 from levelseg.learn.classifier import sigmoid
 from levelseg.marks import Marks
 from levelseg.progress import Progress, Step
-from levelseg.volume import Volume, bounds, hull
+from levelseg.volume import Volume
 
 _WHOLE_IMAGE_SIDE, _DETAIL_SIDE = 160, 104
 _COARSENESS = 1.5
@@ -54,9 +54,7 @@ class _Detail:
     def estimate(self, marks: Marks, previous: Estimate | None, progress: Progress) -> Estimate:
         assert previous is not None
         progress(Step(0, f"Adding detail to {marks.name}"))
-        possible = bounds(previous.probability > _POSSIBLE, 1)
-        parts = [windows.native_window(previous.window, previous.probability.shape, possible)] if possible else []
-        window = hull([marks.extent, *parts])
+        window = windows.holding_window(marks, previous.window, previous.probability > _POSSIBLE, margin=1)
         shape = windows.native_shape(window, marks.grid, _DETAIL_SIDE)
         painted, earlier = windows.paint(marks, window, shape), previous.carried_to(marks.grid, window, shape)
         grey = gaussian(Appearance(windows.look(self.image, window, shape), painted).grey, 0.5)
@@ -73,8 +71,8 @@ def _intensity_log_ratio(grey: np.ndarray, probability: np.ndarray) -> np.ndarra
     near = pick(probability > _POSSIBLE, 20_000)
     if not len(near):
         return np.zeros_like(grey)
-    spread = np.float32(np.quantile(np.abs(grey.ravel()[near]), 0.7) or 1)
-    bins = ((grey / (np.abs(grey) + spread) + 1) * np.float32(0.499 * _BINS)).astype(np.uint8)
+    spread = float(np.quantile(np.abs(grey.ravel()[near]), 0.7)) or 1
+    bins = ((squash(grey, spread) + 1) * np.float32(0.499 * _BINS)).astype(np.uint8)
     shares = probability.ravel()[near].clip(0, 1)
     inside, outside = (np.bincount(bins.ravel()[near], weights, _BINS) + 1 for weights in (shares, 1 - shares))
     return np.log(inside / outside).astype(np.float32).take(bins)

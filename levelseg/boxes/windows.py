@@ -47,10 +47,16 @@ def wider_window(marks: Marks, window: Window) -> Window:
     return overlap(widen(window, marks.grid, 0, 0.3), allowed_window(marks)) or window
 
 
+def holding_window(marks: Marks, window: Window, inside: np.ndarray, margin: int = 0) -> Window:
+    """The image's voxels that hold the segment's marks and the mask `inside`, which divides `window`."""
+    found = bounds(inside, margin)
+    return hull([marks.extent, _native_window(window, inside.shape, found)]) if found else marks.extent
+
+
 def fitted_window(marks: Marks, window: Window, inside: np.ndarray) -> Window:
     """Around the marks and an earlier result, `inside`, which divides `window`."""
-    parts = [marks.extent, *([native_window(window, inside.shape, found)] if (found := bounds(inside)) else [])]
-    return overlap(widen(hull(parts), marks.grid, 0.1, 0.15, least_voxels=4), allowed_window(marks)) or window
+    held = holding_window(marks, window, inside)
+    return overlap(widen(held, marks.grid, 0.1, 0.15, least_voxels=4), allowed_window(marks)) or window
 
 
 def grown_window(marks: Marks, window: Window, inside: np.ndarray) -> Window:
@@ -73,7 +79,7 @@ def is_sheet(window: Window, grid: Grid) -> bool:
     )
 
 
-def native_window(window: Window, shape: tuple[int, ...], part: Window) -> Window:
+def _native_window(window: Window, shape: tuple[int, ...], part: Window) -> Window:
     """The image's voxels under `part` of an array of `shape` that divides `window`."""
     return tuple(
         slice(w.start + p.start * size // n, w.start - (-p.stop * size // n))
